@@ -1,0 +1,56 @@
+package glue
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/eksdrill/eksdrill/fakes/node"
+)
+
+// Agent stands in for the SSM agent: it asks the lab for commands and runs them.
+func Agent(ctx context.Context, _ []string) error {
+	for {
+		reply, err := callLab(ctx, node.NextCommandPath, strings.NewReader(""))
+		if err != nil {
+			return err
+		}
+		var command node.Command
+		if err := errors.Join(json.NewDecoder(reply.Body).Decode(&command), reply.Body.Close()); err != nil {
+			return err
+		}
+		go func() {
+			if err := report(ctx, execute(ctx, command)); err != nil {
+				fmt.Fprintln(os.Stderr, err)
+			}
+		}()
+	}
+}
+
+func execute(ctx context.Context, command node.Command) node.Result {
+	var stdout, stderr strings.Builder
+	shell := exec.CommandContext(ctx, "/bin/sh", "-c", command.Script)
+	shell.Stdout, shell.Stderr = &stdout, &stderr
+	shell.WaitDelay = time.Second // a job left in the background may keep the pipes open
+	if err := shell.Run(); shell.ProcessState == nil {
+		stderr.WriteString(err.Error())
+	}
+	return node.Result{ID: command.ID, ExitCode: shell.ProcessState.ExitCode(), Stdout: stdout.String(), Stderr: stderr.String()}
+}
+
+func report(ctx context.Context, result node.Result) error {
+	body, err := json.Marshal(result)
+	if err != nil {
+		return err
+	}
+	reply, err := callLab(ctx, node.CommandResultPath, strings.NewReader(string(body)))
+	if err != nil {
+		return err
+	}
+	return reply.Body.Close()
+}

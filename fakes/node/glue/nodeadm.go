@@ -1,0 +1,136 @@
+package glue
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/eksdrill/eksdrill/fakes/node"
+	"github.com/eksdrill/eksdrill/fakes/node/userdata"
+)
+
+// Nodeadm stands in for "nodeadm init" of the Amazon Linux 2023 AMIs.
+func Nodeadm(ctx context.Context, args []string) error {
+	flags := pflag.NewFlagSet("nodeadm", pflag.ContinueOnError)
+	skip := flags.StringSliceP("skip", "s", nil, "phases to skip")
+	sources := flags.StringSliceP("config-source", "c", []string{"imds://user-data"}, "where the NodeConfig is")
+	if flags.Parse(args) != nil || flags.Arg(0) != "init" {
+		return lacks("nodeadm " + strings.Join(args, " "))
+	}
+	if !slices.Contains(*skip, "config") {
+		if err := configureNode(ctx, *sources); err != nil {
+			return err
+		}
+	}
+	if slices.Contains(*skip, "run") {
+		return nil
+	}
+	if err := run(ctx, "systemctl", "start", "containerd"); err != nil {
+		return err
+	}
+	return run(ctx, "systemctl", "start", "kubelet")
+}
+
+func configureNode(ctx context.Context, sources []string) error {
+	var parts []userdata.Part
+	for _, source := range sources {
+		found, err := readConfigSource(ctx, source)
+		if err != nil {
+			return err
+		}
+		parts = append(parts, found...)
+	}
+	spec, containerd, err := userdata.MergeNodeConfigs(parts)
+	if err != nil {
+		return err
+	}
+	if err := validate(spec); err != nil {
+		return err
+	}
+	join := membership{cluster: spec.Cluster.Name, endpoint: spec.Cluster.APIServerEndpoint}
+	if join.ca, err = base64.StdEncoding.DecodeString(spec.Cluster.CertificateAuthority); err != nil {
+		return fmt.Errorf("failed to decode NodeConfig: certificateAuthority: %w", err)
+	}
+	if join.self, err = describeSelf(ctx, metadataPatience); err != nil {
+		return err
+	}
+	join.nodeName = join.self.InstanceID
+	if !spec.FeatureGates["InstanceIdNodeName"] {
+		if join.nodeName, err = join.self.privateDNSName(ctx, patience{40, 15 * time.Second}); err != nil {
+			return err
+		}
+	}
+
+	spec.Kubelet.Config["apiVersion"] = json.RawMessage(`"kubelet.config.k8s.io/v1beta1"`)
+	spec.Kubelet.Config["kind"] = json.RawMessage(`"KubeletConfiguration"`)
+	kubeletConfig, err := json.Marshal(spec.Kubelet.Config)
+	failures := []error{
+		err,
+		join.writeCredentials(),
+		writeFile("/etc/kubernetes/kubelet/config.json.d/40-nodeadm.conf", kubeletConfig, 0o644),
+		writeFile("/etc/eks/kubelet/environment", fmt.Appendf(nil, "NODEADM_KUBELET_ARGS=%s\n", strings.Join(append(join.kubeletFlags(), spec.Kubelet.Flags...), " ")), 0o644),
+	}
+	for i, config := range containerd {
+		// nodeadm merges these into its own file, so they are read in its version.
+		if !strings.HasPrefix(strings.TrimSpace(config), "version") {
+			config = fmt.Sprintf("version = %d\n%s", containerdVersion(config), config)
+		}
+		failures = append(failures, writeFile(fmt.Sprintf("/etc/containerd/config.d/%02d-nodeadm.toml", i), []byte(config), 0o644))
+	}
+	return errors.Join(failures...)
+}
+
+func containerdVersion(config string) int {
+	if strings.Contains(config, "io.containerd.cri.v1") {
+		return 3
+	}
+	return 2
+}
+
+func readConfigSource(ctx context.Context, source string) ([]userdata.Part, error) {
+	path, isFile := strings.CutPrefix(source, "file://")
+	if !isFile {
+		return readUserData(ctx)
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return userdata.Parse(content)
+}
+
+func validate(spec userdata.NodeSpec) error {
+	for _, field := range [][2]string{
+		{"Name", spec.Cluster.Name},
+		{"Apiserver endpoint", spec.Cluster.APIServerEndpoint},
+		{"Certificate authority", spec.Cluster.CertificateAuthority},
+		{"CIDR", spec.Cluster.CIDR},
+	} {
+		if field[1] == "" {
+			return fmt.Errorf("%s is missing in cluster configuration", field[0])
+		}
+	}
+	if strings.Contains(spec.Cluster.CIDR, ":") {
+		return lacks("IPv6")
+	}
+	for key := range spec.Instance {
+		trace(node.TraceUnchecked, "NodeConfig: instance."+key)
+	}
+	if len(spec.Containerd.BaseRuntimeSpec) > 0 {
+		trace(node.TraceUnchecked, "NodeConfig: containerd.baseRuntimeSpec")
+	}
+	for gate := range spec.FeatureGates {
+		if gate != "InstanceIdNodeName" {
+			trace(node.TraceUnchecked, "NodeConfig: featureGates."+gate)
+		}
+	}
+	return nil
+}

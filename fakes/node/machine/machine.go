@@ -1,0 +1,98 @@
+//go:build linux
+
+// Package machine turns a set of namespaces, or a container, into a computer
+// that boots systemd from an image's files.
+package machine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/eksdrill/eksdrill/fakes/node"
+)
+
+const (
+	scratch = "/mnt"
+	rootDir = scratch + "/root"
+	cgroups = scratch + "/cgroup"
+)
+
+// Run is a machine's first process, with a node.Spec in JSON as its argument.
+// It holds the disk and the network while systemd comes and goes in namespaces
+// below it, and returns when the machine powers off.
+func Run(ctx context.Context, args []string) error {
+	var spec node.Spec
+	if len(args) != 1 {
+		return errors.New("expected one argument, the machine in JSON")
+	}
+	if err := json.Unmarshal([]byte(args[0]), &spec); err != nil {
+		return err
+	}
+	if err := Listen(ctx, append([]string{spec.Socket}, spec.Listen...)); err != nil {
+		return err
+	}
+	if err := unix.Sethostname([]byte(spec.Hostname)); err != nil {
+		return fmt.Errorf("setting the host name: %w", err)
+	}
+	var m Mounter
+	m.MakePrivate()
+	m.Mount("tmpfs", scratch, 0, "mode=755")
+	m.Mount("tmpfs", rootDir, 0, "mode=755,size=2g")
+	m.Mount("cgroup2", cgroups, 0, "")
+	m.BindReadOnly("/usr", rootDir+node.HostUsr)
+	m.BindReadOnly(node.BinDir, rootDir+node.BinDir)
+	m.BindReadOnly(spec.Layer, rootDir+node.LayerDir)
+	if m.Err != nil {
+		return m.Err
+	}
+	if err := layOut(spec); err != nil {
+		return fmt.Errorf("laying out the root: %w", err)
+	}
+	for count := 0; ; count++ {
+		reboot, err := bootOnce(ctx, count)
+		if !reboot {
+			return err
+		}
+	}
+}
+
+func bootOnce(ctx context.Context, count int) (reboot bool, err error) {
+	dir := filepath.Join(cgroups, "boot-"+strconv.Itoa(count))
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return false, err
+	}
+	cgroup, err := os.Open(dir)
+	if err != nil {
+		return false, err
+	}
+	defer cgroup.Close()
+
+	boot := exec.CommandContext(ctx, node.BinDir+"/eksdrill-node", "boot")
+	boot.Stderr = os.Stderr
+	boot.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP,
+		UseCgroupFD: true,
+		CgroupFD:    int(cgroup.Fd()),
+	}
+	err = boot.Run()
+	// reboot(2) in a PID namespace ends its init with one of these two signals.
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		status, _ := exit.Sys().(syscall.WaitStatus)
+		switch status.Signal() {
+		case unix.SIGHUP:
+			return true, nil
+		case unix.SIGINT:
+			return false, nil
+		}
+	}
+	return false, err
+}

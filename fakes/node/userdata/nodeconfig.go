@@ -1,0 +1,100 @@
+package userdata
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"strings"
+
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+)
+
+// NodeSpec is the spec of one or more merged NodeConfig documents.
+type NodeSpec struct {
+	Cluster struct {
+		Name                 string `json:"name"`
+		APIServerEndpoint    string `json:"apiServerEndpoint"`
+		CertificateAuthority string `json:"certificateAuthority"`
+		CIDR                 string `json:"cidr"`
+	} `json:"cluster"`
+	Kubelet struct {
+		Config map[string]json.RawMessage `json:"config"`
+		Flags  []string                   `json:"flags"`
+	} `json:"kubelet"`
+	Containerd struct {
+		Config          string                     `json:"config"`
+		BaseRuntimeSpec map[string]json.RawMessage `json:"baseRuntimeSpec"`
+	} `json:"containerd"`
+	Instance     map[string]json.RawMessage `json:"instance"`
+	FeatureGates map[string]bool            `json:"featureGates"`
+}
+
+// ErrNoNodeConfig means that no part holds a NodeConfig.
+var ErrNoNodeConfig = errors.New("could not find NodeConfig within UserData")
+
+// MergeNodeConfigs merges the NodeConfig parts as nodeadm does: later values
+// win, and kubelet flags add up. It also returns each containerd configuration.
+func MergeNodeConfigs(parts []Part) (spec NodeSpec, containerd []string, err error) {
+	found := false
+	for _, part := range parts {
+		if part.Type != NodeConfig {
+			continue
+		}
+		documents := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(part.Body)))
+		for {
+			text, err := documents.Read()
+			if errors.Is(err, io.EOF) {
+				break
+			}
+			var document *struct {
+				APIVersion string   `json:"apiVersion"`
+				Kind       string   `json:"kind"`
+				Spec       NodeSpec `json:"spec"`
+			}
+			if err == nil {
+				err = utilyaml.Unmarshal(text, &document)
+			}
+			if err != nil {
+				return NodeSpec{}, nil, fmt.Errorf("failed to decode NodeConfig: %w", err)
+			}
+			if document == nil {
+				continue
+			}
+			if document.APIVersion != "node.eks.aws/v1alpha1" || document.Kind != "NodeConfig" {
+				return NodeSpec{}, nil, fmt.Errorf("failed to decode NodeConfig: no kind %q in version %q", document.Kind, document.APIVersion)
+			}
+			found = true
+			spec.merge(document.Spec)
+			if config := document.Spec.Containerd.Config; config != "" {
+				containerd = append(containerd, config)
+			}
+		}
+	}
+	if !found {
+		return NodeSpec{}, nil, ErrNoNodeConfig
+	}
+	return spec, containerd, nil
+}
+
+func (s *NodeSpec) merge(next NodeSpec) {
+	s.Cluster.Name = cmp.Or(next.Cluster.Name, s.Cluster.Name)
+	s.Cluster.APIServerEndpoint = cmp.Or(next.Cluster.APIServerEndpoint, s.Cluster.APIServerEndpoint)
+	s.Cluster.CertificateAuthority = cmp.Or(next.Cluster.CertificateAuthority, s.Cluster.CertificateAuthority)
+	s.Cluster.CIDR = cmp.Or(next.Cluster.CIDR, s.Cluster.CIDR)
+	s.Kubelet.Flags = append(s.Kubelet.Flags, next.Kubelet.Flags...)
+	s.Kubelet.Config = union(s.Kubelet.Config, next.Kubelet.Config)
+	s.Containerd.BaseRuntimeSpec = union(s.Containerd.BaseRuntimeSpec, next.Containerd.BaseRuntimeSpec)
+	s.Instance = union(s.Instance, next.Instance)
+	s.FeatureGates = union(s.FeatureGates, next.FeatureGates)
+}
+
+func union[V any](earlier, later map[string]V) map[string]V {
+	merged := map[string]V{}
+	maps.Copy(merged, earlier)
+	maps.Copy(merged, later)
+	return merged
+}

@@ -1,0 +1,89 @@
+// Package boot makes the user data of a drill's instances: its own, or the user's
+// pointed at another cluster.
+package boot
+
+import (
+	"bytes"
+	"compress/gzip"
+	"embed"
+	"fmt"
+	"strings"
+	"text/template"
+	"time"
+
+	"github.com/eksdrill/eksdrill/fakes/ami"
+	"github.com/eksdrill/eksdrill/fakes/cloud"
+	"github.com/eksdrill/eksdrill/fakes/node/userdata"
+)
+
+//go:embed templates
+var templateFiles embed.FS
+
+// A Cluster is what user data says about the cluster to join.
+type Cluster struct {
+	Name, Endpoint string
+	// CA is in base64.
+	CA   string
+	CIDR string
+}
+
+// A Script is eksdrill's own user data.
+type Script struct {
+	Cluster
+	// Before and After are shell lines around the bootstrap. On AL2023, where
+	// kubelet starts after all scripts, both come before it.
+	Before, After string
+	KubeletFlags  []string
+	// KubeletConfig is members of kubelet's configuration, in JSON.
+	KubeletConfig string
+}
+
+func render[Data Script | int64](name string, data Data) string {
+	var out strings.Builder
+	functions := template.FuncMap{"quote": userdata.Quote, "join": strings.Join}
+	// The templates are our own, and fit their data.
+	_ = template.Must(template.New("").Funcs(functions).ParseFS(templateFiles, "templates/*")).ExecuteTemplate(&out, name, data)
+	return out.String()
+}
+
+// Parts returns the script in the form that a family boots from.
+func (s Script) Parts(family ami.Family) []userdata.Part {
+	if family == ami.AL2 {
+		return []userdata.Part{{Type: userdata.Shell, Body: render("al2.sh", s)}}
+	}
+	parts := []userdata.Part{{Type: userdata.NodeConfig, Body: render("nodeconfig.yaml", s)}}
+	if s.Before+s.After != "" {
+		parts = append(parts, userdata.Part{Type: userdata.Shell, Body: render("al2023.sh", s)})
+	}
+	return parts
+}
+
+// Command is what a person would type on a node to bootstrap it again.
+func (s Script) Command(family ami.Family) string {
+	if family == ami.AL2 {
+		return render("bootstrap", s)
+	}
+	return "nodeadm init"
+}
+
+// SelfDestruct powers an instance off at expiry. A boothook runs at every boot,
+// and before any script that might hang.
+func SelfDestruct(expiry time.Time) userdata.Part {
+	return userdata.Part{Type: userdata.Boothook, Filename: "eksdrill-expiry", Body: render("expiry.sh", expiry.Unix())}
+}
+
+// Encode joins parts into user data that EC2 accepts, compressed if it has to be.
+func Encode(parts []userdata.Part) ([]byte, error) {
+	data := userdata.Compose(parts...)
+	if len(data) > cloud.MaxUserData {
+		var packed bytes.Buffer
+		writer := gzip.NewWriter(&packed)
+		_, _ = writer.Write(data) // to memory
+		_ = writer.Close()
+		data = packed.Bytes()
+	}
+	if len(data) > cloud.MaxUserData {
+		return nil, fmt.Errorf("with the cluster's details the user data comes to %d bytes compressed, over EC2's limit of %d", len(data), cloud.MaxUserData)
+	}
+	return data, nil
+}

@@ -1,0 +1,3 @@
+#!/bin/sh
+minutes=$((({{.}} - $(date +%s) + 59) / 60))
+shutdown -P "+$((minutes > 0 ? minutes : 0))"

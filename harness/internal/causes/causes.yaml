@@ -1,0 +1,239 @@
+# For each stage the first row that matches wins, so the specific ones come first.
+
+- id: no-agent
+  stages: [launch]
+  match: .
+  cause: The instance never answered through SSM, and no Node appeared.
+  fix: Check that its subnet reaches SSM and the cluster, and that its role has AmazonSSMManagedInstanceCore.
+
+- id: byte-order-mark
+  stages: [user-data]
+  match: Unhandled non-multipart.*\\ufeff
+  cause: The file starts with a byte order mark (BOM), so cloud-init does not see its first line and ignores it.
+  fix: Save it as UTF-8 without a BOM.
+- id: no-shebang
+  stages: [user-data]
+  match: Unhandled non-multipart|exec format error
+  cause: cloud-init cannot run user data whose very first line is not `#!/bin/bash` or the like.
+  fix: Make `#!/bin/bash` the first line, with nothing before it.
+- id: carriage-return
+  stages: [user-data]
+  match: \\r["']|\^M|cannot execute. required file not found
+  cause: A script has Windows (CRLF) line ends, and the shell takes the carriage return as part of a word.
+  fix: Save it with LF line ends, for instance with dos2unix.
+- id: bootstrap-on-al2023
+  stages: [user-data]
+  match: bootstrap\.sh has been removed
+  cause: The user data calls /etc/eks/bootstrap.sh, which AL2023 does not have.
+  fix: Replace the call with a NodeConfig that gives the cluster's name, endpoint, CA and service CIDR.
+- id: nodeconfig-incomplete
+  stages: [user-data]
+  match: is missing in cluster configuration
+  cause: The NodeConfig lacks a field that nodeadm requires; unlike bootstrap.sh, it never asks EKS.
+  fix: Set name, apiServerEndpoint, certificateAuthority and cidr under spec.cluster.
+- id: nodeconfig-invalid
+  stages: [user-data]
+  match: failed to decode NodeConfig|could not find NodeConfig
+  cause: nodeadm finds no NodeConfig that it can read in the user data.
+  fix: Give it one, bare or as a MIME part of type application/node.eks.aws, with apiVersion node.eks.aws/v1alpha1.
+- id: bootstrap-arguments
+  stages: [user-data]
+  match: CLUSTER_NAME is not defined|base64. invalid input|unbound variable
+  cause: A value that the bootstrap needs is empty or malformed, often because a template was not filled in.
+  fix: Check the variables on that line in the user data as it reaches the instance.
+- id: script-syntax
+  stages: [user-data]
+  match: syntax error|unexpected EOF|failed loading cloud-config
+  cause: The user data does not parse.
+  fix: Mend the line that the evidence names.
+- id: aws-unreachable
+  stages: [user-data]
+  match: reading instance metadata|operation error (EC2|EKS)|no PrivateDnsName
+  cause: The bootstrap gave up on the metadata service or an AWS API, and user data runs only once.
+  fix: Run the bootstrap again or replace the instance, and check the node role's permissions.
+- id: lab-lacks
+  stages: [user-data]
+  match: a lab has no|command not found|No such file or directory|no such file or directory|Read-only file system|Operation not permitted|Permission denied|Unit .* (not found|does not exist|not loaded)|invalid (user|group)|Network is unreachable|RTNETLINK
+  lab: true
+  cause: The user data needs something that a sealed lab does not have, though the real AMI or network may.
+  fix: Supply it under rootfs/ of an image folder (a script that does nothing will do for a tool), and pass that with --image.
+- id: user-data-failed
+  stages: [user-data]
+  match: failed running|Failed|activating|.
+  cause: The user data ended, or is still running, without having started kubelet.
+  fix: Read /var/log/cloud-init-output.log on the node. A reboot does not run user data again.
+
+- id: runtime-failed
+  stages: [runtime]
+  match: level=(error|fatal)|^containerd. |Failed
+  cause: containerd does not start.
+  fix: Check what the image or the user data writes to /etc/containerd/config.toml.
+
+- id: ca-missing
+  stages: [kubelet]
+  match: unable to read certificate-authority|unable to load client CA file.*no such file
+  cause: kubelet was started before the bootstrap had written /etc/kubernetes/pki/ca.crt.
+  fix: Find where the user data stopped, then run the bootstrap again or replace the instance.
+- id: ca-invalid
+  stages: [kubelet]
+  match: unable to load root certificates|unable to load client CA file|missing content for CA bundle
+  cause: ca.crt holds no certificate. The value given was empty, "None" or not the base64 of a PEM file.
+  fix: Pass cluster.certificateAuthority.data from DescribeCluster unchanged, once the cluster is ACTIVE.
+- id: kubelet-flag
+  stages: [kubelet]
+  match: unknown flag|failed to parse kubelet flag|unknown command|unrecognized feature gate|failed to validate kubelet flags
+  cause: This kubelet does not accept one of its flags; flags are removed between releases.
+  fix: Take the flag out of the unit or the user data, or move it into kubelet's configuration.
+- id: lab-lacks-for-kubelet
+  stages: [kubelet]
+  match: credential.provider.*(no such file|does not exist|did not exist)|Failed to start ContainerManager|[iI]nvalid kernel flag|cpu ?manager
+  lab: true
+  cause: kubelet is set to use something that a lab's machine does not have.
+  fix: Supply the file through an image folder, or try the setting on EKS.
+- id: kubelet-config
+  stages: [kubelet]
+  match: failed to load kubelet config|failed to (merge|validate) kubelet conf|cannot unmarshal
+  cause: kubelet cannot read its configuration. A number or a boolean in quotes is the usual reason.
+  fix: Mend the field that the evidence names.
+- id: kubelet-failed
+  stages: [kubelet]
+  match: command failed|^kubelet. Error|Failed
+  cause: kubelet exits as it starts.
+  fix: Read `journalctl -u kubelet` on the node.
+
+- id: credential-plugin
+  stages: [authenticate]
+  match: getting credentials
+  cause: kubelet cannot get a token, because the program that its kubeconfig names is missing or fails.
+  fix: Put aws (AL2023) or aws-iam-authenticator (AL2) back into the image, and check that it reaches the metadata service.
+- id: wrong-ca
+  stages: [authenticate]
+  match: certificate signed by unknown authority
+  cause: The CA in the user data is another cluster's.
+  fix: Take cluster.certificateAuthority.data from DescribeCluster for this cluster. It changes when a cluster is recreated.
+- id: unreachable
+  stages: [authenticate]
+  match: dial tcp|proxyconnect
+  cause: kubelet cannot reach the endpoint that it was given.
+  fix: Check the endpoint in the user data, and the route and security groups between the node and it.
+- id: cluster-role-denied
+  stages: [authenticate]
+  match: failed querying private DNS
+  cause: The control plane cannot look the instance up in EC2, so it cannot name the node.
+  fix: Give the cluster's role ec2:DescribeInstances, as AmazonEKSClusterPolicy does.
+- id: sts-failing
+  stages: [authenticate]
+  match: sts getCallerIdentity (failed|was throttled)
+  cause: STS does not vouch for the node's token. A token made for another cluster name fails in this way.
+  fix: Check the cluster's name in the user data, and the state of STS.
+- id: aws-auth-unparsed
+  stages: [authenticate]
+  cause: mapRoles is not valid YAML, so the authenticator has dropped every role, not only the faulty entry.
+  fix: Mend the line that the evidence names, counted from the start of mapRoles.
+- id: role-path
+  stages: [authenticate]
+  cause: The entry's rolearn has an IAM path. STS reports a role without its path, so the two never match.
+  fix: Remove the path from the rolearn.
+- id: instance-profile
+  stages: [authenticate]
+  cause: The entry names the instance profile, and callers are known by their role.
+  fix: Use the role's ARN, with role/ in place of instance-profile/.
+- id: unmapped
+  stages: [authenticate]
+  match: Unauthorized|provide credentials|ARN is not mapped
+  cause: The node's role has no entry in aws-auth that matches, and no access entry.
+  fix: Map the role's ARN, without a path, to system:node:{{EC2PrivateDNSName}} in groups system:bootstrappers and system:nodes.
+- id: authenticate-failed
+  stages: [authenticate]
+  match: ^kubelet. E|.
+  cause: kubelet has had no answer from the API server.
+  fix: Read `journalctl -u kubelet` on the node.
+
+- id: empty-node-name
+  stages: [register]
+  match: User \\?"system:node:\\?"|unknown node for user \\?"system:node:\\?"
+  cause: The node's user name is a bare system:node:. Either a template tool ate {{EC2PrivateDNSName}} in aws-auth, or EC2 gave the authenticator an empty name, which it keeps.
+  fix: Restore and escape the placeholder in the username; if it is there, replace the instance.
+- id: name-mismatch
+  stages: [register]
+  match: is not allowed to modify node
+  cause: The node's name differs from the one in its user name, so it may not register.
+  fix: Make them agree. Use system:node:{{EC2PrivateDNSName}} in aws-auth, and leave kubelet's --hostname-override at the instance's private DNS name.
+- id: not-in-system-nodes
+  stages: [register]
+  match: cannot create resource \\?"nodes
+  cause: The node's user is not in the group system:nodes, or is not named system:node:NAME, so the node authorizer grants it nothing.
+  fix: Give the role's entry the groups system:bootstrappers and system:nodes, and the username system:node:{{EC2PrivateDNSName}}.
+- id: register-failed
+  stages: [register]
+  match: Unable to register node|forbidden|.
+  cause: The API server refuses the Node.
+  fix: Mend what the evidence names; a label or taint that a node may not set is common.
+
+- id: not-ready
+  stages: [ready]
+  match: ^Ready=|.
+  cause: The Node is registered and not Ready.
+  fix: Check the CNI's DaemonSet on this node, and that it tolerates the node's taints.
+
+- id: csr-wrong-requester
+  stages: [certificate]
+  match: ^csr-\S+ .*Pending.*, not the node
+  cause: The role maps to a user who is not the node, so EKS never approves kubelet's serving certificate. Of several entries for one role, the last wins.
+  fix: Keep one entry for the role, with username system:node:{{EC2PrivateDNSName}}, then restart kubelet.
+- id: csr-pending
+  stages: [certificate]
+  match: ^csr-\S+ .*Pending
+  cause: EKS has not approved kubelet's CSR, and kubelet waits 15 minutes before it makes another.
+  fix: Restart kubelet, or approve the CSR with `kubectl certificate approve`.
+- id: csr-not-issued
+  stages: [certificate]
+  match: ^csr-\S+ .*Approved
+  cause: EKS has approved the CSR and does not sign it. It cannot verify a name in it, or holds it after an earlier one.
+  fix: Use IP-name hostnames, and do not restart containerd or kubelet while the first CSR is pending.
+- id: no-csr
+  stages: [certificate]
+  match: x509|tls. |.
+  cause: kubelet has asked for no serving certificate.
+  fix: Set serverTLSBootstrap to true, and check that the Node has addresses.
+
+- id: sandbox-image
+  stages: [pod]
+  match: failed to get sandbox image
+  cause: containerd is set to a sandbox image that is not on the node and cannot be pulled.
+  fix: Set the sandbox image to the one that the AMI holds, localhost/kubernetes/pause:latest.
+- id: pod-failed
+  stages: [pod]
+  match: Error syncing pod|^pod |.
+  cause: A pod does not start on the node.
+  fix: Read the pod's events, and `journalctl -u containerd` on the node.
+
+- id: logs-failed
+  stages: [logs]
+  match: ^probe. |.
+  cause: The API server cannot get logs from kubelet, or run a command through it.
+  fix: Check that the control plane reaches port 10250 on the node, and kubelet's authentication settings.
+
+# For replay's verdicts that no failed stage decides.
+- id: endless-loop
+  cause: The user data still loops on this line after ten minutes, waiting for something that nothing in it provides.
+  fix: Give the loop a limit, or move it after the bootstrap. If the AMI provides what it waits for, supply that through an image.
+- id: blocked
+  lab: true
+  cause: The user data is blocked on this line, in a way that may be the lab's doing.
+  fix: Supply what it waits for under rootfs/ of an image folder, and pass that with --image.
+- id: shadowed-entry
+  cause: The role has several entries, and the node joins only because the last one wins. The others, and their groups, are ignored.
+  fix: Merge them into one entry.
+- id: section-unparsed
+  cause: Part of aws-auth does not parse. Nodes join, but whoever that part maps is locked out.
+  fix: Mend the line that the evidence names, counted from the start of its section.
+- id: kubelet-restarted
+  cause: kubelet was restarted once it was running. If that lands while its first CSR is pending, the key is lost and a second CSR is needed.
+  fix: Configure and restart containerd before the bootstrap, not after it.
+- id: step-failed
+  cause: The node joined although a step of the user data failed.
+  fix: Mend that step, or take it out.
+- id: windows-line-ends
+  cause: A script has Windows (CRLF) line ends. It works only because cloud-init converts the scripts that it is handed directly; run in any other way, it fails.
+  fix: Save it with LF line ends, for instance with dos2unix.

@@ -1,0 +1,140 @@
+package eks
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
+)
+
+// A Launch is one call to RunInstances.
+type Launch struct {
+	Plan         Plan
+	UserData     []byte
+	ResourceName bool
+	Count        int
+	// Cap is the most instances that eksdrill may have in the cluster, or 0.
+	Cap int
+}
+
+// Launch starts instances, tagged from their first moment, and returns their ids.
+func (c *Cluster) Launch(ctx context.Context, owner Owner, launch Launch) ([]string, error) {
+	if launch.Cap > 0 {
+		existing, err := c.instances(ctx)
+		if err != nil {
+			return nil, Explain(err)
+		}
+		if len(existing)+launch.Count > launch.Cap {
+			return nil, fmt.Errorf("eksdrill has %d instances in cluster %s, and %d more would pass --max-instances %d; `eksdrill sweep` lists them", len(existing), c.Name, launch.Count, launch.Cap)
+		}
+	}
+	input := launch.Plan.input
+	input.MinCount, input.MaxCount = aws.Int32(int32(launch.Count)), aws.Int32(int32(launch.Count))
+	input.UserData = aws.String(base64.StdEncoding.EncodeToString(launch.UserData))
+	if launch.ResourceName {
+		input.PrivateDnsNameOptions = &ec2types.PrivateDnsNameOptionsRequest{HostnameType: ec2types.HostnameTypeResourceName, EnableResourceNameDnsARecord: aws.Bool(true)}
+	}
+	labels := owner.Tags()
+	labels[clusterTag], labels["Name"], labels["kubernetes.io/cluster/"+c.Name] = c.Name, "eksdrill-"+owner.Run, "owned"
+	var tags []ec2types.Tag
+	for key, value := range labels {
+		tags = append(tags, ec2types.Tag{Key: &key, Value: &value})
+	}
+	for _, resource := range []ec2types.ResourceType{ec2types.ResourceTypeInstance, ec2types.ResourceTypeVolume, ec2types.ResourceTypeNetworkInterface} {
+		input.TagSpecifications = append(input.TagSpecifications, ec2types.TagSpecification{ResourceType: resource, Tags: tags})
+	}
+	// Not cut short by Ctrl-C: the ids are needed to clean up, and reads may lag.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	launched, err := c.EC2.RunInstances(ctx, &input)
+	if err != nil {
+		return nil, Explain(err)
+	}
+	var ids []string
+	for _, instance := range launched.Instances {
+		ids = append(ids, aws.ToString(instance.InstanceId))
+	}
+	return ids, nil
+}
+
+// instances lists eksdrill's live instances in this cluster.
+func (c *Cluster) instances(ctx context.Context) ([]ec2types.Instance, error) {
+	var found []ec2types.Instance
+	pages := ec2.NewDescribeInstancesPaginator(c.EC2, &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{
+		{Name: aws.String("tag:" + clusterTag), Values: []string{c.Name}},
+		{Name: aws.String("instance-state-name"), Values: []string{"pending", "running", "stopping", "stopped"}},
+	}})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, reservation := range page.Reservations {
+			found = append(found, reservation.Instances...)
+		}
+	}
+	return found, nil
+}
+
+// Terminate ends instances, even ones so new that EC2 does not know them yet.
+func (c *Cluster) Terminate(ctx context.Context, ids ...string) error {
+	return c.await(ctx, 2*time.Minute, fmt.Sprint("EC2 to know ", ids), func() (bool, error) {
+		_, err := c.EC2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
+		if hasCode(err, "InvalidInstanceID.NotFound") {
+			return false, nil
+		}
+		return true, err
+	})
+}
+
+// Reboot asks an instance to reboot.
+func (c *Cluster) Reboot(ctx context.Context, id string) error {
+	_, err := c.EC2.RebootInstances(ctx, &ec2.RebootInstancesInput{InstanceIds: []string{id}})
+	return Explain(err)
+}
+
+// ErrNoAgent means that SSM does not accept commands for the instance, or not yet.
+var ErrNoAgent = errors.New("the SSM agent is not registered")
+
+// An Output is how a script ended. SSM cuts Stdout at 24,000 characters.
+type Output struct {
+	ExitCode       int
+	Stdout, Stderr string
+}
+
+// Run runs a shell script on an instance, as root.
+func (c *Cluster) Run(ctx context.Context, id, script string) (output Output, err error) {
+	sent, err := c.ssm.SendCommand(ctx, &ssm.SendCommandInput{
+		InstanceIds: []string{id}, DocumentName: aws.String("AWS-RunShellScript"), Parameters: map[string][]string{"commands": {script}},
+	})
+	if hasCode(err, "InvalidInstanceId") {
+		return output, fmt.Errorf("%s: %w", id, ErrNoAgent)
+	} else if err != nil {
+		return output, Explain(err)
+	}
+	err = c.await(ctx, 5*time.Minute, "a command on "+id, func() (bool, error) {
+		found, err := c.ssm.GetCommandInvocation(ctx, &ssm.GetCommandInvocationInput{CommandId: sent.Command.CommandId, InstanceId: &id})
+		if hasCode(err, "InvocationDoesNotExist") {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		switch found.Status {
+		case ssmtypes.CommandInvocationStatusSuccess, ssmtypes.CommandInvocationStatusFailed:
+			output = Output{int(found.ResponseCode), aws.ToString(found.StandardOutputContent), aws.ToString(found.StandardErrorContent)}
+			return true, nil
+		case ssmtypes.CommandInvocationStatusCancelled, ssmtypes.CommandInvocationStatusTimedOut:
+			return false, fmt.Errorf("a command on %s ended as %s", id, found.Status)
+		default:
+			return false, nil
+		}
+	})
+	return output, err
+}

@@ -1,0 +1,189 @@
+// Package image loads what an AMI is to a lab: a family, a kubelet, and files.
+package image
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/eksdrill/eksdrill/fakes/ami"
+	"github.com/eksdrill/eksdrill/fakes/node"
+	"github.com/eksdrill/eksdrill/harness/internal/assets"
+	"github.com/eksdrill/eksdrill/harness/internal/textfile"
+)
+
+// Default is the image of scenarios that name none.
+const Default = "al2023"
+
+// A machine's disk is memory, so an image is refused past these.
+const (
+	maxFiles = 20_000
+	maxBytes = 1 << 30
+)
+
+// realDir holds the programs that the lab wraps, to add its own settings.
+const realDir = "/opt/eksdrill/real/"
+
+// An Image is a built-in image, or a user's folder laid over one.
+type Image struct {
+	Name   string
+	Family ami.Family
+	// Release is the AMI release that a built-in image stands for.
+	Release string
+	// Kubelet is the pinned kubelet's program name.
+	Kubelet string
+	Files   map[string]File
+}
+
+// A File has its content in memory, or at Source on the host.
+type File struct {
+	ami.File
+	Source string
+}
+
+// manifest is image.yaml.
+type manifest struct {
+	Name    string   `json:"name"`
+	Family  string   `json:"family"`
+	Kubelet string   `json:"kubelet"`
+	Remove  []string `json:"remove"`
+}
+
+// Load takes the name of a built-in image, or the path of a folder.
+func Load(reference string) (Image, error) {
+	if image, found := builtin(reference); found {
+		return image, nil
+	}
+	dir, _ := filepath.Abs(reference)
+	entries, _ := os.ReadDir(dir)
+	index := slices.IndexFunc(entries, func(entry fs.DirEntry) bool {
+		return slices.Contains([]string{"image.yaml", "image.yml", "image.json"}, strings.ToLower(entry.Name()))
+	})
+	if index < 0 {
+		return Image{}, fmt.Errorf("unknown image %q: give %s, or a folder with an image.yaml", reference, builtinNames())
+	}
+	manifestPath := filepath.Join(reference, entries[index].Name())
+	image, err := fromManifest(manifestPath, filepath.Base(dir))
+	if err != nil {
+		return Image{}, fmt.Errorf("%s: %w", manifestPath, err)
+	}
+	if err := image.overlay(filepath.Join(dir, "rootfs")); err != nil {
+		return Image{}, fmt.Errorf("image %s: %w", reference, err)
+	}
+	return image, nil
+}
+
+func builtin(name string) (Image, bool) {
+	for _, b := range ami.Builtins() {
+		if strings.EqualFold(b.Name, name) {
+			image := Image{Name: b.Name, Family: b.Family, Release: b.Release, Kubelet: "kubelet", Files: map[string]File{}}
+			for path, file := range b.Files() {
+				image.Files[path] = File{File: file}
+			}
+			return image, true
+		}
+	}
+	return Image{}, false
+}
+
+func builtinNames() string {
+	var names []string
+	for _, b := range ami.Builtins() {
+		names = append(names, b.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+func fromManifest(path, folder string) (Image, error) {
+	content, err := textfile.Read(path)
+	if err != nil {
+		return Image{}, err
+	}
+	var m manifest
+	if err := yaml.UnmarshalStrict(content, &m); err != nil {
+		return Image{}, fmt.Errorf("%w (the keys are name, family, kubelet and remove)", err)
+	}
+	image, found := builtin(strings.TrimSpace(m.Family))
+	if !found {
+		return Image{}, fmt.Errorf("family is %q, and must be one of %s", m.Family, builtinNames())
+	}
+	image.Name, image.Release = cmp.Or(m.Name, folder), ""
+	kubelets := assets.Kubelets()
+	if image.Kubelet, found = kubelets[strings.TrimPrefix(cmp.Or(m.Kubelet, assets.Kubernetes), "v")]; !found {
+		return Image{}, fmt.Errorf("kubelet is %q, and must be one of %s; put any other at rootfs/usr/bin/kubelet", m.Kubelet, strings.Join(slices.Sorted(maps.Keys(kubelets)), ", "))
+	}
+	image.Files[realDir+"kubelet"] = File{File: ami.File{Link: node.BinDir + "/" + image.Kubelet}}
+	for _, name := range m.Remove {
+		if !image.remove(place(name)) {
+			return Image{}, fmt.Errorf("remove: %s has no %s", m.Family, name)
+		}
+	}
+	return image, nil
+}
+
+// remove takes out a file, or a folder with all in it.
+func (i Image) remove(name string) bool {
+	before := len(i.Files)
+	maps.DeleteFunc(i.Files, func(path string, _ File) bool { return path == name || strings.HasPrefix(path, name+"/") })
+	return len(i.Files) < before
+}
+
+func (i Image) overlay(rootfs string) error {
+	if _, err := os.Stat(rootfs); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	builtins := slices.Collect(maps.Keys(i.Files))
+	var size int64
+	return fs.WalkDir(os.DirFS(rootfs), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || slices.Contains([]string{"bin", "sbin", "lib", "lib64", "usr/sbin"}, name) {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		file := File{File: ami.File{Executable: info.Mode()&0o111 != 0}, Source: filepath.Join(rootfs, name)}
+		switch size += info.Size(); {
+		case size > maxBytes || len(i.Files) > maxFiles:
+			return fmt.Errorf("rootfs is over the limit of %d files and %d GiB; it needs only what the join uses", maxFiles, maxBytes>>30)
+		case strings.HasPrefix(name, "opt/eksdrill/"):
+			return errors.New("rootfs/opt/eksdrill belongs to the lab")
+		case info.Mode()&fs.ModeSymlink != 0:
+			file.Link, err = os.Readlink(file.Source)
+			file.Source = ""
+		case !info.Mode().IsRegular():
+			return fmt.Errorf("rootfs/%s is neither a file nor a link", name)
+		}
+		target := place(name)
+		for _, hidden := range builtins {
+			if strings.HasPrefix(hidden, target+"/") {
+				delete(i.Files, hidden)
+			}
+		}
+		i.Files[target] = file
+		return err
+	})
+}
+
+// place gives the path that a file has on a machine, whose /usr is merged.
+func place(name string) string {
+	name = path.Join("/", name)
+	for _, alias := range [][2]string{{"/bin/", "/usr/bin/"}, {"/sbin/", "/usr/bin/"}, {"/usr/sbin/", "/usr/bin/"}, {"/lib/", "/usr/lib/"}, {"/lib64/", "/usr/lib64/"}} {
+		if rest, found := strings.CutPrefix(name, alias[0]); found {
+			name = alias[1] + rest
+		}
+	}
+	if dir, program := path.Split(name); (dir == "/usr/bin/" || dir == "/usr/local/bin/") && slices.Contains([]string{"kubelet", "containerd", "runc"}, program) {
+		return realDir + program
+	}
+	return name
+}

@@ -1,0 +1,7 @@
+clusterID: %q
+server:
+  backendMode: [%s]
+  stateDir: %q
+  kubeconfig: %q
+  kubeconfigPregenerated: true
+  dynamicfilepath: %q

@@ -1,0 +1,130 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	"github.com/eksdrill/eksdrill/fakes/ami"
+	"github.com/eksdrill/eksdrill/fakes/cloud"
+	"github.com/eksdrill/eksdrill/fakes/node"
+	"github.com/eksdrill/eksdrill/harness/internal/clock"
+	"github.com/eksdrill/eksdrill/harness/internal/image"
+)
+
+// A Substrate is what a lab's programs run on: namespaces, or containers.
+type Substrate interface {
+	// Prepare makes a folder that the supervisor and the control plane both see
+	// at dir, with WriteLayers done in it, and the network of the machines.
+	Prepare(ctx context.Context, config Config) (dir string, subnet netip.Prefix, err error)
+	// StartControlPlane starts etcd, kube-apiserver and kube-controller-manager,
+	// which listens on APIAddr beside the other daemons. It returns the address at
+	// which the supervisor reaches it.
+	StartControlPlane(ctx context.Context, plane ControlPlane) (address string, err error)
+	// Command runs a pinned program beside the API server, with exactly env.
+	Command(ctx context.Context, program string, args, env []string) *exec.Cmd
+	// RunMachine runs "eksdrill-node machine" with the machine's address, until it
+	// exits or ctx ends. It calls started once the network is up.
+	RunMachine(ctx context.Context, machine cloud.Machine, spec node.Spec, started func()) error
+	// Processes are those that the clock has to move, or why it cannot.
+	Processes(ctx context.Context) (clock.Processes, error)
+	Close() error
+}
+
+// APIAddr is where the API server listens, for the programs beside it.
+const APIAddr = "127.0.0.1:6443"
+
+// ControlPlane is what makes a control plane behave as EKS's does.
+type ControlPlane struct {
+	// PKI is the folder of the CA and the other files named below.
+	PKI string
+	// APIServer and ControllerManager are flags, by name.
+	APIServer, ControllerManager map[string]string
+	// Run starts a pinned program as a daemon of the lab.
+	Run func(program string, args ...string)
+}
+
+// Files in ControlPlane.PKI. Each key pair is NAME.crt and NAME.key.
+const (
+	CAPair          = "ca"
+	ServingPair     = "serving"
+	AdminPair       = "admin"
+	AdminKubeconfig = "admin.kubeconfig"
+)
+
+func layerDir(dir, imageID string) string { return filepath.Join(dir, "layers", imageID) }
+
+// WriteLayers lays out every image of a lab under dir, with the lab's own additions.
+func WriteLayers(config Config, dir string) error {
+	containers, err := image.PodImages(config.Programs["eksdrill-pod"])
+	if err != nil {
+		return err
+	}
+	for _, i := range config.Images {
+		i.Files["/opt/eksdrill/images.tar"] = image.File{File: ami.File{Content: containers}}
+		i.Files["/opt/eksdrill/lab.env"] = image.File{File: ami.File{Content: fmt.Appendf(nil, "CNI_DELAY=%g\n", config.CNIDelay.Seconds())}}
+		if err := i.Write(layerDir(dir, ImageID(i))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A handover receives the listeners that "eksdrill-node listen" opens elsewhere.
+type handover struct{ *net.UnixListener }
+
+func newHandover(dir string) (handover, error) {
+	dir, err := os.MkdirTemp(dir, "s")
+	if err != nil {
+		return handover{}, err
+	}
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, "s")})
+	return handover{listener}, err
+}
+
+func (h handover) path() string { return h.Addr().String() }
+
+func (h handover) receive(ctx context.Context, count int) ([]net.Listener, error) {
+	defer context.AfterFunc(ctx, func() { _ = h.Close() })()
+	defer h.Close()
+	conn, err := h.AcceptUnix()
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	if _, err := conn.Write([]byte{0}); err != nil {
+		return nil, err
+	}
+	listeners := make([]net.Listener, count)
+	for i := range listeners {
+		if listeners[i], err = receiveListener(conn); err != nil {
+			return nil, fmt.Errorf("receiving a listener: %w", err)
+		}
+	}
+	return listeners, nil
+}
+
+func receiveListener(conn *net.UnixConn) (net.Listener, error) {
+	rights := make([]byte, syscall.CmsgSpace(4))
+	_, size, _, _, err := conn.ReadMsgUnix(make([]byte, 1), rights)
+	if err != nil {
+		return nil, err
+	}
+	messages, err := syscall.ParseSocketControlMessage(rights[:size])
+	if err != nil || len(messages) != 1 {
+		return nil, errors.Join(errors.New("no file came with the message"), err)
+	}
+	fds, err := syscall.ParseUnixRights(&messages[0])
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fds[0]), "listener")
+	defer file.Close()
+	return net.FileListener(file)
+}
