@@ -66,7 +66,8 @@ type instance struct {
 	launchedAt      time.Duration // on the clock
 	powerOff        context.CancelFunc
 	metadataTokens  map[string]bool
-	agentSeen       bool
+	agent           string // names the run of the SSM agent that last called
+	taken           []node.Command
 	inbox           chan node.Command
 }
 

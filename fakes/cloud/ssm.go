@@ -23,6 +23,8 @@ const (
 
 // A command is one script on one instance.
 type command struct {
+	node.Command
+	target *instance
 	sentAt time.Duration
 	done   chan struct{}
 	result node.Result
@@ -56,7 +58,7 @@ func sendCommand(c *Cloud, _ *request, input sendCommandInput) (reply, *apiError
 	}
 	instances, failed := c.find(input.InstanceIDs...)
 	if failed != nil || slices.ContainsFunc(instances, func(i *instance) bool {
-		return i.state != running || !i.agentSeen || c.config.Clock.Now() < i.launchedAt+c.config.Quirks.AgentDelay
+		return i.state != running || i.agent == "" || c.config.Clock.Now() < i.launchedAt+c.config.Quirks.AgentDelay
 	}) {
 		return nil, badRequest("InvalidInstanceId", "Instances %v not in a valid state for account %s", input.InstanceIDs, c.config.Account)
 	}
@@ -70,9 +72,9 @@ func sendCommand(c *Cloud, _ *request, input sendCommandInput) (reply, *apiError
 }
 
 func (c *Cloud) send(target *instance, id, script string) *command {
-	sent := &command{sentAt: c.config.Clock.Now(), done: make(chan struct{})}
+	sent := &command{Command: node.Command{ID: id, Script: script}, target: target, sentAt: c.config.Clock.Now(), done: make(chan struct{})}
 	c.commands[id+target.id] = sent
-	target.deliver(node.Command{ID: id, Script: script})
+	target.deliver(sent.Command)
 	return sent
 }
 
@@ -110,6 +112,9 @@ func getCommandInvocation(c *Cloud, _ *request, input invocationInput) (reply, *
 		answer.StandardOutputContent = result.Stdout[:min(len(result.Stdout), maxStdout)]
 		answer.StandardErrorContent = result.Stderr[:min(len(result.Stderr), maxStderr)]
 	default:
+		if sent.target.state != running {
+			answer.Status = "TimedOut"
+		}
 	}
 	return answer, nil
 }
@@ -117,7 +122,7 @@ func getCommandInvocation(c *Cloud, _ *request, input invocationInput) (reply, *
 // Execute runs a script on an instance with none of SSM's faults and limits.
 func (c *Cloud) Execute(ctx context.Context, instanceID, script string) (node.Result, error) {
 	c.mu.Lock()
-	index := slices.IndexFunc(c.instances, func(i *instance) bool { return i.id == instanceID && i.state == running && i.agentSeen })
+	index := slices.IndexFunc(c.instances, func(i *instance) bool { return i.id == instanceID && i.state == running && i.agent != "" })
 	if index < 0 {
 		c.mu.Unlock()
 		return node.Result{}, errors.New("no agent is running on " + instanceID)
@@ -132,14 +137,32 @@ func (c *Cloud) Execute(ctx context.Context, instanceID, script string) (node.Re
 	}
 }
 
+// greet notes which run of the agent is asking. A new one, after a reboot, is
+// sent what the last one took and did not finish.
+func (c *Cloud) greet(i *instance, agent string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i.agent == agent {
+		return
+	}
+	for _, taken := range i.taken {
+		if sent := c.commands[taken.ID+i.id]; sent != nil && sent.result.ID == "" {
+			i.deliver(taken)
+		}
+	}
+	i.agent, i.taken = agent, nil
+}
+
 // serveAgent adds what the programs on an instance ask of the lab, besides metadata.
 func (c *Cloud) serveAgent(mux *http.ServeMux, i *instance) {
 	mux.HandleFunc("POST "+node.NextCommandPath, func(w http.ResponseWriter, r *http.Request) {
-		c.mu.Lock()
-		i.agentSeen = true
-		c.mu.Unlock()
+		agent, _ := io.ReadAll(r.Body)
+		c.greet(i, string(agent))
 		select {
 		case next := <-i.inbox:
+			c.mu.Lock()
+			i.taken = append(i.taken, next)
+			c.mu.Unlock()
 			_, _ = w.Write(encodeJSON(next))
 		case <-r.Context().Done():
 		}

@@ -2,6 +2,7 @@ package glue
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,8 +16,8 @@ import (
 
 // Agent stands in for the SSM agent: it asks the lab for commands and runs them.
 func Agent(ctx context.Context, _ []string) error {
-	for {
-		reply, err := callLab(ctx, node.NextCommandPath, strings.NewReader(""))
+	for self := rand.Text(); ; {
+		reply, err := callLab(ctx, node.NextCommandPath, strings.NewReader(self))
 		if err != nil {
 			return err
 		}

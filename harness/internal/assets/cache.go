@@ -50,14 +50,15 @@ func (s Store) Ensure(ctx context.Context, names []string) (map[string]string, e
 	return paths, (&builder{cache: cache, lock: lock, progress: s.Progress}).build(ctx, missing)
 }
 
-// Missing names the programs that Ensure would build, and says what that would lack.
-func (s Store) Missing(names []string) ([]string, error) {
-	_, missing, err := s.find(names)
-	var unbuilt []string
+// Survey returns the programs that are there, names those that Ensure would
+// build, and says what that would lack.
+func (s Store) Survey(names []string) (found map[string]string, unbuilt []string, err error) {
+	found, missing, err := s.find(names)
 	for _, p := range missing {
 		unbuilt = append(unbuilt, p.name)
+		delete(found, p.name)
 	}
-	return unbuilt, errors.Join(err, checkToolchain(missing))
+	return found, unbuilt, errors.Join(err, checkToolchain(missing))
 }
 
 func (s Store) find(names []string) (paths map[string]string, missing []program, err error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
 	"github.com/eksdrill/eksdrill/harness/internal/assets"
+	"github.com/eksdrill/eksdrill/harness/internal/clock"
 	"github.com/eksdrill/eksdrill/harness/internal/eks"
 	"github.com/eksdrill/eksdrill/harness/internal/image"
 	"github.com/eksdrill/eksdrill/harness/internal/kind"
@@ -51,6 +52,11 @@ func Check(ctx context.Context, s settings.Settings) error {
 		return kind.Check(ctx)
 	}
 	return local.Check(ctx)
+}
+
+// CheckClock tries the lab's clock on a process of eksdrill-node, at the given path.
+func CheckClock(ctx context.Context, nodeProgram string) error {
+	return clock.SelfCheck(ctx, exec.CommandContext(ctx, nodeProgram, "timer"))
 }
 
 // PrepareLab checks the host and then builds what labs with these images run,

@@ -105,6 +105,13 @@ func (d *Document) survey() {
 	}
 }
 
+// WindowsLineEnds reports whether a script relies on cloud-init to convert its line ends.
+func (d *Document) WindowsLineEnds() bool {
+	return slices.ContainsFunc(d.Parts, func(p userdata.Part) bool {
+		return (p.Type == userdata.Shell || p.Type == userdata.Boothook) && p.Script() != p.Body
+	})
+}
+
 // For returns the user data with its cluster's name, endpoint and CA replaced by
 // those of own, and says what it replaced. A value that no node could use stays as
 // it is, and so does a CA that has none of the certificates of only, if those are given.
@@ -154,4 +161,24 @@ func ParseCA(content []byte) ([]*x509.Certificate, error) {
 
 func decodeBase64(text string) ([]byte, error) {
 	return base64.StdEncoding.DecodeString(strings.Trim(strings.Join(strings.Fields(text), ""), `"`))
+}
+
+// Choose loads the user data for a healthy join: that of --user-data, or else the
+// launch template's. With neither it returns nil.
+func Choose(given, template []byte) (*Document, error) {
+	source := "--user-data"
+	if given == nil {
+		given, source = template, "the launch template's user data"
+	}
+	if len(given) == 0 {
+		return nil, nil
+	}
+	document, err := Load(given)
+	if err == nil && document.Foreign != "" {
+		err = fmt.Errorf("it is for %s, and eksdrill boots only Amazon Linux", document.Foreign)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	return document, nil
 }

@@ -27,6 +27,8 @@ type Cause struct {
 	Fix   string `json:"fix"`
 	// Lab marks a failure that may be the sealed lab's own, and so proves nothing.
 	Lab bool `json:"lab"`
+	// Certain marks one that stands whatever else the lab lacked.
+	Certain bool `json:"certain"`
 }
 
 var table = sync.OnceValue(func() (rows []Cause) {
@@ -50,7 +52,7 @@ type Diagnosis struct {
 }
 
 // Diagnose returns the first row for the stage that matches one of the lines,
-// with the last such line. Every stage ends in a row that matches anything.
+// with the last such line. Failing that it returns the stage's last row, with no evidence.
 func Diagnose(stage reports.Stage, lines []string) Diagnosis {
 	found := Diagnosis{Stage: stage}
 	for _, row := range table() {

@@ -9,26 +9,31 @@
 - id: byte-order-mark
   stages: [user-data]
   match: Unhandled non-multipart.*\\ufeff
+  certain: true
   cause: The file starts with a byte order mark (BOM), so cloud-init does not see its first line and ignores it.
   fix: Save it as UTF-8 without a BOM.
 - id: no-shebang
   stages: [user-data]
   match: Unhandled non-multipart|exec format error
+  certain: true
   cause: cloud-init cannot run user data whose very first line is not `#!/bin/bash` or the like.
   fix: Make `#!/bin/bash` the first line, with nothing before it.
 - id: carriage-return
   stages: [user-data]
   match: \\r["']|\^M|cannot execute. required file not found
+  certain: true
   cause: A script has Windows (CRLF) line ends, and the shell takes the carriage return as part of a word.
   fix: Save it with LF line ends, for instance with dos2unix.
 - id: bootstrap-on-al2023
   stages: [user-data]
   match: bootstrap\.sh has been removed
+  certain: true
   cause: The user data calls /etc/eks/bootstrap.sh, which AL2023 does not have.
   fix: Replace the call with a NodeConfig that gives the cluster's name, endpoint, CA and service CIDR.
 - id: nodeconfig-incomplete
   stages: [user-data]
   match: is missing in cluster configuration
+  certain: true
   cause: The NodeConfig lacks a field that nodeadm requires; unlike bootstrap.sh, it never asks EKS.
   fix: Set name, apiServerEndpoint, certificateAuthority and cidr under spec.cluster.
 - id: nodeconfig-invalid
@@ -44,6 +49,7 @@
 - id: script-syntax
   stages: [user-data]
   match: syntax error|unexpected EOF|failed loading cloud-config
+  certain: true
   cause: The user data does not parse.
   fix: Mend the line that the evidence names.
 - id: aws-unreachable
@@ -59,7 +65,7 @@
   fix: Supply it under rootfs/ of an image folder (a script that does nothing will do for a tool), and pass that with --image.
 - id: user-data-failed
   stages: [user-data]
-  match: failed running|Failed|activating|.
+  match: failed running|Failed|activating
   cause: The user data ended, or is still running, without having started kubelet.
   fix: Read /var/log/cloud-init-output.log on the node. A reboot does not run user data again.
 
@@ -82,6 +88,7 @@
 - id: kubelet-flag
   stages: [kubelet]
   match: unknown flag|failed to parse kubelet flag|unknown command|unrecognized feature gate|failed to validate kubelet flags
+  certain: true
   cause: This kubelet does not accept one of its flags; flags are removed between releases.
   fix: Take the flag out of the unit or the user data, or move it into kubelet's configuration.
 - id: lab-lacks-for-kubelet
@@ -109,11 +116,13 @@
 - id: wrong-ca
   stages: [authenticate]
   match: certificate signed by unknown authority
+  certain: true
   cause: The CA in the user data is another cluster's.
   fix: Take cluster.certificateAuthority.data from DescribeCluster for this cluster. It changes when a cluster is recreated.
 - id: unreachable
   stages: [authenticate]
   match: dial tcp|proxyconnect
+  lab: true
   cause: kubelet cannot reach the endpoint that it was given.
   fix: Check the endpoint in the user data, and the route and security groups between the node and it.
 - id: cluster-role-denied
@@ -128,30 +137,35 @@
   fix: Check the cluster's name in the user data, and the state of STS.
 - id: aws-auth-unparsed
   stages: [authenticate]
+  certain: true
   cause: mapRoles is not valid YAML, so the authenticator has dropped every role, not only the faulty entry.
   fix: Mend the line that the evidence names, counted from the start of mapRoles.
 - id: role-path
   stages: [authenticate]
+  certain: true
   cause: The entry's rolearn has an IAM path. STS reports a role without its path, so the two never match.
   fix: Remove the path from the rolearn.
 - id: instance-profile
   stages: [authenticate]
+  certain: true
   cause: The entry names the instance profile, and callers are known by their role.
   fix: Use the role's ARN, with role/ in place of instance-profile/.
 - id: unmapped
   stages: [authenticate]
   match: Unauthorized|provide credentials|ARN is not mapped
+  certain: true
   cause: The node's role has no entry in aws-auth that matches, and no access entry.
   fix: Map the role's ARN, without a path, to system:node:{{EC2PrivateDNSName}} in groups system:bootstrappers and system:nodes.
 - id: authenticate-failed
   stages: [authenticate]
-  match: ^kubelet. E|.
+  match: ^kubelet. E
   cause: kubelet has had no answer from the API server.
   fix: Read `journalctl -u kubelet` on the node.
 
 - id: empty-node-name
   stages: [register]
   match: User \\?"system:node:\\?"|unknown node for user \\?"system:node:\\?"
+  certain: true
   cause: The node's user name is a bare system:node:. Either a template tool ate {{EC2PrivateDNSName}} in aws-auth, or EC2 gave the authenticator an empty name, which it keeps.
   fix: Restore and escape the placeholder in the username; if it is there, replace the instance.
 - id: name-mismatch
@@ -162,23 +176,25 @@
 - id: not-in-system-nodes
   stages: [register]
   match: cannot create resource \\?"nodes
+  certain: true
   cause: The node's user is not in the group system:nodes, or is not named system:node:NAME, so the node authorizer grants it nothing.
   fix: Give the role's entry the groups system:bootstrappers and system:nodes, and the username system:node:{{EC2PrivateDNSName}}.
 - id: register-failed
   stages: [register]
-  match: Unable to register node|forbidden|.
+  match: Unable to register node|forbidden
   cause: The API server refuses the Node.
   fix: Mend what the evidence names; a label or taint that a node may not set is common.
 
 - id: not-ready
   stages: [ready]
-  match: ^Ready=|.
+  match: ^Ready=
   cause: The Node is registered and not Ready.
   fix: Check the CNI's DaemonSet on this node, and that it tolerates the node's taints.
 
 - id: csr-wrong-requester
   stages: [certificate]
   match: ^csr-\S+ .*Pending.*, not the node
+  certain: true
   cause: The role maps to a user who is not the node, so EKS never approves kubelet's serving certificate. Of several entries for one role, the last wins.
   fix: Keep one entry for the role, with username system:node:{{EC2PrivateDNSName}}, then restart kubelet.
 - id: csr-pending
@@ -193,24 +209,26 @@
   fix: Use IP-name hostnames, and do not restart containerd or kubelet while the first CSR is pending.
 - id: no-csr
   stages: [certificate]
-  match: x509|tls. |.
+  match: x509|tls. 
   cause: kubelet has asked for no serving certificate.
   fix: Set serverTLSBootstrap to true, and check that the Node has addresses.
 
 - id: sandbox-image
   stages: [pod]
   match: failed to get sandbox image
+  lab: true
   cause: containerd is set to a sandbox image that is not on the node and cannot be pulled.
   fix: Set the sandbox image to the one that the AMI holds, localhost/kubernetes/pause:latest.
 - id: pod-failed
   stages: [pod]
-  match: Error syncing pod|^pod |.
+  match: Error syncing pod|^pod 
+  lab: true
   cause: A pod does not start on the node.
   fix: Read the pod's events, and `journalctl -u containerd` on the node.
 
 - id: logs-failed
   stages: [logs]
-  match: ^probe. |.
+  match: ^probe. 
   cause: The API server cannot get logs from kubelet, or run a command through it.
   fix: Check that the control plane reaches port 10250 on the node, and kubelet's authentication settings.
 
@@ -237,3 +255,15 @@
 - id: windows-line-ends
   cause: A script has Windows (CRLF) line ends. It works only because cloud-init converts the scripts that it is handed directly; run in any other way, it fails.
   fix: Save it with LF line ends, for instance with dos2unix.
+- id: proxy
+  lab: true
+  cause: The user data sets up a proxy, and a lab has none. What matters is whether the real one lets the node through.
+  fix: Make sure that no_proxy holds the metadata address, the VPC's and the Services' ranges, and the cluster's endpoint.
+- id: other-system
+  lab: true
+  cause: A lab models how Amazon Linux nodes boot, and no other system.
+  fix: Launch one such node in a test cluster. Its aws-auth can still be replayed alone.
+- id: other-partition
+  lab: true
+  cause: A lab models only the aws partition.
+  fix: Replay a copy of the file with arn:aws in place of the partition's prefix.

@@ -57,7 +57,9 @@ func (c *Cluster) deleteAccessEntry(ctx context.Context, roleARN string) error {
 
 // MapRole adds an entry of the owner's at the end of aws-auth; with only, in place of its others.
 func (c *Cluster) MapRole(ctx context.Context, owner Owner, entry awsauth.Entry, only bool) error {
-	entry.Groups = append(slices.Clone(entry.Groups), owner.group())
+	if owner.Run != "" {
+		entry.Groups = append(slices.Clone(entry.Groups), owner.group())
+	}
 	return c.EditMapRoles(ctx, func(mapRoles string) (string, error) {
 		mapRoles, err := awsauth.Remove(mapRoles, func(e awsauth.Entry) bool { return only && owner.owns(e) })
 		if err != nil {

@@ -25,6 +25,7 @@ import (
 
 	"github.com/eksdrill/eksdrill/fakes/certs"
 	"github.com/eksdrill/eksdrill/fakes/node/ekstoken"
+	"github.com/eksdrill/eksdrill/harness/internal/boot"
 )
 
 // DisposableTag must be "true" on a cluster before eksdrill touches it.
@@ -146,4 +147,9 @@ func (c *Cluster) await(ctx context.Context, timeout time.Duration, what string,
 		case <-time.After(pause):
 		}
 	}
+}
+
+// Details are what user data has to say about the cluster.
+func (c *Cluster) Details() boot.Cluster {
+	return boot.Cluster{Name: c.Name, Endpoint: c.Endpoint, CA: c.CA, CIDR: c.ServiceCIDR}
 }

@@ -45,6 +45,9 @@ func hasCode(err error, codes ...string) bool {
 	return ok && slices.Contains(codes, failure.ErrorCode())
 }
 
+// Denied opens the message of an action that the credentials do not allow.
+const Denied = "AWS denied"
+
 // Explain turns the AWS errors that a user can mend into one line with the remedy.
 func Explain(err error) error {
 	operation, ok := errors.AsType[*smithy.OperationError](err)
@@ -55,7 +58,7 @@ func Explain(err error) error {
 	failure, answered := errors.AsType[smithy.APIError](err)
 	switch {
 	case hasCode(err, "UnauthorizedOperation", "AccessDenied", "AccessDeniedException"):
-		return fmt.Errorf("AWS denied %s (%s): allow what ci/cloudformation/roles.yaml allows", action, failure.ErrorMessage())
+		return fmt.Errorf("%s %s (%s): allow what ci/cloudformation/roles.yaml allows", Denied, action, failure.ErrorMessage())
 	case hasCode(err, "InvalidClientTokenId", "UnrecognizedClientException", "AuthFailure", "SignatureDoesNotMatch", "InvalidSignatureException", "ExpiredToken", "ExpiredTokenException"):
 		return fmt.Errorf("AWS refused the credentials (%s): renew them, and check that AWS_REGION is enabled for the account", failure.ErrorMessage())
 	case !answered && strings.Contains(err.Error(), "no such host"):

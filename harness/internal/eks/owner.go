@@ -24,7 +24,8 @@ const (
 	heartbeat = 2 * time.Second
 )
 
-// An Owner is the trial that made a resource.
+// An Owner is the trial that made a resource. The zero Owner marks nothing, so
+// what it makes is never swept.
 type Owner struct {
 	Run, Trial string
 	Expires    time.Time
@@ -40,6 +41,9 @@ func NewOwner(run string, lifetime time.Duration) Owner {
 
 // Tags marks a resource of AWS or Kubernetes as the owner's.
 func (o Owner) Tags() map[string]string {
+	if o.Run == "" {
+		return nil
+	}
 	return map[string]string{RunTag: o.Run, TrialTag: o.Trial, expiresTag: o.Expires.Format(expiryLayout)}
 }
 

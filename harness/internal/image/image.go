@@ -187,3 +187,6 @@ func place(name string) string {
 	}
 	return name
 }
+
+// Carries reports whether the image has its own kubelet, containerd or runc.
+func (i Image) Carries(program string) bool { return i.Files[realDir+program].Source != "" }

@@ -123,6 +123,14 @@ func (c *Client) Advance(ctx context.Context, limit time.Duration, stir bool) ([
 	return call[[]clock.Skip](ctx, c, "Advance", AdvanceArgs{limit, stir})
 }
 
+// Wait returns nil when ctx ends or, before that, the failure that ended the lab.
+func (c *Client) Wait(ctx context.Context) error {
+	if err := command(ctx, c, "Wait", Nothing(false)); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
 // SetRules changes the certificate controller's rules.
 func (c *Client) SetRules(ctx context.Context, rules certs.Rules) error {
 	return command(ctx, c, "SetRules", rules)
@@ -180,6 +188,17 @@ func (c *Client) ServerCertificate(ctx context.Context, hosts ...string) (certs.
 // Log returns the output of one of the control plane's programs.
 func (c *Client) Log(ctx context.Context, program string) (string, error) {
 	return call[string](ctx, c, "Log", program)
+}
+
+// Find returns the last line of that output that holds text, or "".
+func (c *Client) Find(ctx context.Context, program, text string) (string, error) {
+	log, err := c.Log(ctx, program)
+	at := strings.LastIndex(log, text)
+	if at < 0 {
+		return "", err
+	}
+	line, _, _ := strings.Cut(log[strings.LastIndexByte(log[:at], '\n')+1:], "\n")
+	return line, nil
 }
 
 // Logs returns the output of the control plane's programs and every machine's journal.

@@ -89,6 +89,11 @@ func (c *Control) Advance(args AdvanceArgs, skips *[]clock.Skip) (err error) {
 	return c.lab.explain(err)
 }
 
+func (c *Control) Wait(_ Nothing, _ *Nothing) error {
+	<-c.lab.lifetime.Done()
+	return c.lab.explain(nil)
+}
+
 func (c *Control) SetRules(rules certs.Rules, _ *Nothing) error {
 	c.lab.controller.SetRules(rules)
 	return nil
