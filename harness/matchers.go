@@ -37,6 +37,8 @@ type matcher struct {
 
 func (m matcher) testify(s *State) testimony { return m.look(s) }
 
+func (m matcher) String() string { return m.wanted }
+
 func (m matcher) Match(actual any) (bool, error) {
 	state, ok := actual.(*State)
 	if !ok {

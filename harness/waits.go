@@ -63,7 +63,7 @@ func (d *Drill) observe(ctx context.Context, target Target) *State {
 func (d *Drill) Await(ctx context.Context, target Target, matchers ...Matcher) {
 	var passing streak
 	last, _ := d.watch(ctx, target, waitTimeout, func(s *State) bool {
-		return s.matches(matchers) || passing.lasted(s.Probe == nil, s.at, waitTimeout/2)
+		return s.matches(matchers) || passing.lasted(s.Probe == nil, s.at, waitTimeout/2) || s.crashing()
 	})
 	switch {
 	case last.matches(matchers):

@@ -8,8 +8,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/onsi/gomega"
-
 	. "github.com/eksdrill/eksdrill/harness"
 )
 
@@ -19,7 +17,7 @@ var _ = Scenario("empty-private-dns-name", "the authenticator keeps an empty nam
 		blank := &AWSFault{Caller: ClusterRole, Service: "ec2", Action: "DescribeInstances", Effect: Blanks, Fields: []string{"privateDnsName"}}
 		d.Fault("EC2 briefly gives the control plane no name", func() { d.BreakAWS(ctx, blank) }, blank.Strike())
 		node := d.Launch(ctx)
-		d.Await(ctx, node, gomega.Or(HaveLogged("aws-iam-authenticator", "failed to find node "+node.ID()), PassProbe()))
+		d.Await(ctx, node, HaveLogged("aws-iam-authenticator", "failed to find node "+node.ID()))
 		blank.Lift(ctx)
 		d.AwaitSymptom(ctx, node, HaveNoNode(), HaveLogged("kubelet", `User \"system:node:\" cannot`))
 		return node

@@ -27,7 +27,7 @@ var _ = Scenario("invalid-ca", "a node bootstraps while its cluster is CREATING"
 		node := group.Member(ctx)
 		d.Await(ctx, group, HaveStarted("kubelet", 1))
 		d.SetClusterStatus(ctx, "ACTIVE")
-		d.AwaitSymptom(ctx, group, HaveNoNode(), group.Keep(node), CrashLoopWith("unable to load root certificates", "unable to load client CA file"))
+		d.AwaitSymptom(ctx, group, HaveNoNode(), group.Keep(node), CrashLoopWith("data does not contain any valid RSA or ECDSA certificates"))
 		return group, node
 	}
 

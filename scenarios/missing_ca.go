@@ -9,8 +9,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/onsi/gomega"
-
 	. "github.com/eksdrill/eksdrill/harness"
 )
 
@@ -28,7 +26,7 @@ var _ = Scenario("missing-ca", "user data dies or hangs before the bootstrap", T
 			d.AwaitSymptom(ctx, node, HaveNoNode(), HaveUnit("cloud-final", "activating"), HaveUnit("kubelet", "inactive"))
 			return node
 		}
-		d.Await(ctx, node, gomega.Or(HaveLogged("cloud-init", "stopping short"), PassProbe()))
+		d.Await(ctx, node, HaveLogged("cloud-init", "stopping short"))
 		node.Reboot(ctx)
 		node.Run(ctx, "systemctl start kubelet")
 		d.AwaitSymptom(ctx, node, HaveNoNode(), HaveNoCA(), CrashLoopWith("unable to read certificate-authority", "unable to load client CA file"))

@@ -20,6 +20,7 @@ func Boot(context.Context, []string) error {
 	m.Mount("sysfs", rootDir+"/sys", locked|unix.MS_RDONLY, "")
 	m.Mount("cgroup2", rootDir+"/sys/fs/cgroup", locked, "")
 	m.Mount("tmpfs", rootDir+"/run", 0, "mode=755")
+	m.Bind("/dev/null", rootDir+"/run/systemd/journal/flushed") // so the journal outlasts a reboot
 	m.Devices("/dev", rootDir+"/dev")
 	m.Mount("devpts", rootDir+"/dev/pts", 0, "newinstance,ptmxmode=666")
 	m.Mount("tmpfs", rootDir+"/dev/shm", 0, "")
@@ -33,7 +34,10 @@ func Boot(context.Context, []string) error {
 		return m.Err
 	}
 	const systemd = "/usr/lib/systemd/systemd"
-	return unix.Exec(systemd, []string{systemd}, []string{"container=eksdrill"})
+	// While a job runs, such as user data, systemd keeps a timer for its progress
+	// animation, which would hold the lab's clock at 1x. It has none when it is to
+	// confirm each start on a console; and with no such console, the answer is yes.
+	return unix.Exec(systemd, []string{systemd, "--confirm-spawn=/dev/no-console"}, []string{"container=eksdrill"})
 }
 
 // coverKernelSettings shows kubelet the values it insists on. The settings

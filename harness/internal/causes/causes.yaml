@@ -82,7 +82,7 @@
   fix: Find where the user data stopped, then run the bootstrap again or replace the instance.
 - id: ca-invalid
   stages: [kubelet]
-  match: unable to load root certificates|unable to load client CA file|missing content for CA bundle
+  match: unable to load root certificates|unable to load client CA file|(missing content for|error loading) CA bundle
   cause: ca.crt holds no certificate. The value given was empty, "None" or not the base64 of a PEM file.
   fix: Pass cluster.certificateAuthority.data from DescribeCluster unchanged, once the cluster is ACTIVE.
 - id: kubelet-flag

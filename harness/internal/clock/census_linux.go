@@ -26,6 +26,8 @@ type Census struct {
 	members func() []Member
 	known   map[int]*process
 	isGo    map[fileID]bool
+	// busy was at work last time. While it still is, the rest need no look.
+	busy *process
 }
 
 // NewCensus follows the processes that members lists, and the calling one.
@@ -45,10 +47,15 @@ func Everyone() []Member {
 // Survey implements Processes. It looks twice, because a thread that was seen
 // asleep may have been woken by one that fell asleep before its own turn.
 func (c *Census) Survey() (idle, changed bool, err error) {
+	if c.busy != nil && c.known[c.busy.pid] == c.busy && programOf(c.busy.pid) == c.busy.program && !c.busy.waiting() {
+		return false, false, nil
+	}
+	c.busy = nil
 	for _, last := range []bool{false, true} {
 		changed = c.refresh() || changed
 		for _, p := range c.known {
 			if !p.waiting() || last && p.role == serviceManager && p.hasTimerDue() {
+				c.busy = p
 				return false, changed, nil
 			}
 		}

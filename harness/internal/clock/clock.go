@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	// A step is a twentieth of the time since anything happened, within these
+	// A step is a tenth of the time since anything happened, within these
 	// bounds. A timer fires up to one step late, so a chain of short timers after
 	// an event stays short, while a long wait takes few steps.
 	minStep    = 100 * time.Millisecond
-	maxStep    = 4 * time.Second
-	stepShare  = 20
+	maxStep    = 6 * time.Second
+	stepShare  = 10
 	stride     = time.Second            // the lab time after which Advance returns
 	patience   = 250 * time.Millisecond // the wall time after which it returns
-	shortPause = 100 * time.Microsecond
+	shortPause = 250 * time.Microsecond
 	longPause  = 20 * time.Millisecond
 )
 

@@ -1,5 +1,6 @@
 # Prints the state of the units that a join depends on, and the lines of their
 # journals that tell something. It is compressed to fit SSM's limit on output.
+set -o pipefail
 units="nodeadm-config cloud-init cloud-final nodeadm-run containerd kubelet"
 {
   systemctl show --property Id,ActiveState,NRestarts,MainPID,Job $units
@@ -8,6 +9,7 @@ units="nodeadm-config cloud-init cloud-final nodeadm-run containerd kubelet"
     awk '
       { line = substr($0, 1, 700) }
       $2 ~ /^containerd/ && $3 ~ /^time=/ && !/level=(error|fatal)/ { next }
+      $2 ~ /^kubelet/ && /^[^ ]+ [^ ]+ [ \t]/ { next }
       $2 ~ /^kubelet/ && $3 ~ /^[IW][0-9][0-9][0-9][0-9]$/ && !/Started kubelet|Caches populated|TLS handshake error/ { next }
       $2 ~ /^(kubelet|containerd)/ {
         # Each kind of line once for each process.

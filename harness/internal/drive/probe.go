@@ -24,8 +24,8 @@ import (
 const (
 	probeTimeout = 30 * time.Second
 	// An exec starts several processes, so while logs give the same answer it is
-	// tried only this often.
-	execEvery = 10 * time.Second
+	// tried only this often: once in each span that makes a recovery or a symptom.
+	execEvery = 25 * time.Second
 )
 
 // A Probe is how `kubectl logs` and `kubectl exec` fared; nil is a pass.

@@ -63,6 +63,11 @@ func (l *lab) startControlPlane(ctx context.Context, admin certs.KeyPair) error 
 			"kubelet-certificate-authority":            l.pki(CAPair + ".crt"),
 			"kubelet-preferred-address-types":          "InternalIP",
 			"service-cluster-ip-range":                 cloud.ServiceCIDR,
+			// Upkeep that no short-lived cluster needs, and that every skip would pay for.
+			"enable-priority-and-fairness":  "false",
+			"etcd-compaction-interval":      "0",
+			"etcd-count-metric-poll-period": "0",
+			"etcd-db-metric-poll-interval":  "0",
 		},
 		// With its signer on, it would sign whatever is approved.
 		ControllerManager: map[string]string{"controllers": "*,-csrsigning", "leader-elect": "false"},

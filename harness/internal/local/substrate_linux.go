@@ -64,6 +64,9 @@ func seal(config lab.Config, fill func(dir string) error) error {
 	m.Mount("sysfs", root+"/sys", locked|unix.MS_RDONLY, "")
 	m.Mount("cgroup2", root+"/sys/fs/cgroup", locked, "")
 	m.Mount("tmpfs", root+"/etc", 0, "mode=755")
+	if _, err := os.Stat("/etc/alternatives"); err == nil {
+		m.BindReadOnly("/etc/alternatives", root+"/etc/alternatives") // links, through which /usr/bin/awk goes
+	}
 	if m.Err == nil {
 		m.Err = errors.Join(fill(root+workDir), os.WriteFile(root+"/etc/hosts", []byte("127.0.0.1 localhost\n"), 0o644))
 	}
@@ -74,7 +77,7 @@ func seal(config lab.Config, fill func(dir string) error) error {
 
 func (s *substrate) StartControlPlane(ctx context.Context, plane lab.ControlPlane) (string, error) {
 	pki := func(name string) string { return filepath.Join(plane.PKI, name) }
-	plane.Run("etcd", "--data-dir="+workDir+"/etcd", "--unsafe-no-fsync", "--log-level=warn", "--heartbeat-interval=1000", "--election-timeout=5000")
+	plane.Run("etcd", "--data-dir="+workDir+"/etcd", "--unsafe-no-fsync", "--log-level=warn", "--heartbeat-interval=50", "--election-timeout=250")
 	if err := awaitPort(ctx, "127.0.0.1:2379"); err != nil {
 		return "", err
 	}

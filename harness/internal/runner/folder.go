@@ -41,6 +41,12 @@ func CheckFolder(dir string, results ...string) error {
 // ClaimFolder makes sure that dir can be written to, and passes CheckFolder. With
 // force it first removes the results that would fail that.
 func ClaimFolder(dir string, force bool, results ...string) error {
+	// A folder called logs is known to be eksdrill's only by the results beside it.
+	if force && results == nil && CheckFolder(dir) != nil {
+		if err := os.RemoveAll(filepath.Join(dir, "logs")); err != nil {
+			return err
+		}
+	}
 	for _, name := range orAll(results) {
 		if force {
 			_ = os.Remove(filepath.Join(dir, name)) // CheckFolder reports one that stays
