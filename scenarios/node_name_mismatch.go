@@ -17,7 +17,7 @@ var _ = Scenario("node-name-mismatch", "a custom DHCP domain, with no hostname o
 		d.Control(ctx).Terminate(ctx)
 		d.Fault("DHCP gives out another domain", func() { d.SetDHCPDomain(ctx, "corp.example") }, SucceedAt("uname -n | grep corp.example"))
 		node := d.Launch(ctx)
-		d.AwaitSymptom(ctx, node, HaveNoNode(), HaveLogged("kubelet", "is not allowed to modify node"))
+		d.AwaitSymptom(ctx, node, HaveNoNode(), HaveLogged("kubelet", "only its own Node object"))
 		return node
 	}
 

@@ -61,15 +61,3 @@ type Result struct {
 	Stdout   string
 	Stderr   string
 }
-
-// KubeletKernelSettings are the sysctls that kubelet insists on, by their paths under /proc/sys.
-func KubeletKernelSettings() map[string]string {
-	return map[string]string{
-		"vm/overcommit_memory":      "1",
-		"vm/panic_on_oom":           "0",
-		"kernel/panic":              "10",
-		"kernel/panic_on_oops":      "1",
-		"kernel/keys/root_maxkeys":  "1000000",
-		"kernel/keys/root_maxbytes": "25000000",
-	}
-}

@@ -25,6 +25,7 @@ func doctorCommand() *cobra.Command {
 	}
 	s := settings.Defaults()
 	bind(command, s.BindLab, s.BindCluster)
+	build := command.Flags().Bool("build", false, "build the programs that a lab needs now, not at first use")
 	command.RunE = func(command *cobra.Command, _ []string) (result error) {
 		ctx := command.Context()
 		if s.Cluster != "" {
@@ -49,7 +50,14 @@ func doctorCommand() *cobra.Command {
 		if runtime.GOOS != "linux" {
 			return result
 		}
-		state, built, err := checkPrograms(s)
+		usual, _ := image.Load(image.Default) // built in
+		programs, store := append(lab.Programs(s.Backend, usual), lab.Webhook), assets.Store{Own: s.Assets, Progress: command.ErrOrStderr()}
+		if *build && result == nil {
+			if _, err := store.Ensure(ctx, programs); err != nil {
+				return err
+			}
+		}
+		state, built, err := checkPrograms(store, programs)
 		tell("programs", s.Backend != settings.EKS, state, err)
 		state, err = checkClock(ctx, built)
 		tell("fast-forward", false, state, err)
@@ -71,9 +79,8 @@ func checkCluster(ctx context.Context, s settings.Settings) (string, error) {
 }
 
 // checkPrograms also returns the path of eksdrill-node, if that is built.
-func checkPrograms(s settings.Settings) (state, nodeProgram string, err error) {
-	usual, _ := image.Load(image.Default) // built in
-	found, missing, err := assets.Store{Own: s.Assets}.Survey(append(lab.Programs(s.Backend, usual), lab.Webhook))
+func checkPrograms(store assets.Store, programs []string) (state, nodeProgram string, err error) {
+	found, missing, err := store.Survey(programs)
 	cache, _ := assets.CacheDir()
 	if state = "yes: built, in " + cache; missing != nil {
 		state = fmt.Sprintf("the first run will build %s, which takes minutes", strings.Join(missing, ", "))

@@ -86,9 +86,9 @@ func mergeConfig(config *userdata.Config, next userdata.Config) {
 	config.WriteFiles = mergeList(config.WriteFiles, next.WriteFiles, appends)
 	config.Runcmd = mergeList(config.Runcmd, next.Runcmd, appends)
 	for _, key := range slices.Sorted(maps.Keys(next.Other)) {
-		switch key {
-		case "merge_how", "merge_type":
-		case "packages":
+		switch value := next.Other[key]; {
+		case strings.HasPrefix(key, "merge_") || value.ShortTag() == "!!null":
+		case key == "packages" && len(value.Content) > 0:
 			trace(node.TraceLacks, "package manager for cloud-config's packages")
 		default:
 			trace(node.TraceUnchecked, "cloud-config: "+key)

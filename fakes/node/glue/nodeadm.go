@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -22,10 +23,12 @@ func Nodeadm(ctx context.Context, args []string) error {
 	flags := pflag.NewFlagSet("nodeadm", pflag.ContinueOnError)
 	skip := flags.StringSliceP("skip", "s", nil, "phases to skip")
 	sources := flags.StringSliceP("config-source", "c", []string{"imds://user-data"}, "where the NodeConfig is")
+	flags.String("config-cache", "", "unused: the NodeConfig is read afresh")
 	if flags.Parse(args) != nil || flags.Arg(0) != "init" {
 		return lacks("nodeadm " + strings.Join(args, " "))
 	}
-	if !slices.Contains(*skip, "config") {
+	// A NodeConfig that a script has dropped in since the config phase counts too.
+	if dropIns, _ := filepath.Glob("/etc/eks/nodeadm.d/*"); !slices.Contains(*skip, "config") || dropIns != nil {
 		if err := configureNode(ctx, *sources); err != nil {
 			return err
 		}
@@ -72,11 +75,12 @@ func configureNode(ctx context.Context, sources []string) error {
 	spec.Kubelet.Config["apiVersion"] = json.RawMessage(`"kubelet.config.k8s.io/v1beta1"`)
 	spec.Kubelet.Config["kind"] = json.RawMessage(`"KubeletConfiguration"`)
 	kubeletConfig, err := json.Marshal(spec.Kubelet.Config)
+	files := []string{"--config=/etc/kubernetes/kubelet/config.json", "--config-dir=/etc/kubernetes/kubelet/config.json.d", "--kubeconfig=" + kubeconfig}
 	failures := []error{
 		err,
 		join.writeCredentials(),
 		writeFile("/etc/kubernetes/kubelet/config.json.d/40-nodeadm.conf", kubeletConfig, 0o644),
-		writeFile("/etc/eks/kubelet/environment", fmt.Appendf(nil, "NODEADM_KUBELET_ARGS=%s\n", strings.Join(append(join.kubeletFlags(), spec.Kubelet.Flags...), " ")), 0o644),
+		writeFile("/etc/eks/kubelet/environment", fmt.Appendf(nil, "NODEADM_KUBELET_ARGS=%s\n", strings.Join(slices.Concat(files, join.kubeletFlags(), spec.Kubelet.Flags), " ")), 0o644),
 	}
 	for i, config := range containerd {
 		// nodeadm merges these into its own file, so they are read in its version.
@@ -100,11 +104,23 @@ func readConfigSource(ctx context.Context, source string) ([]userdata.Part, erro
 	if !isFile {
 		return readUserData(ctx)
 	}
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
+	paths := []string{path}
+	if strings.HasSuffix(path, "/") {
+		paths, _ = filepath.Glob(path + "*")
 	}
-	return userdata.Parse(content)
+	var parts []userdata.Part
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		found, err := userdata.Parse(content)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, found...)
+	}
+	return parts, nil
 }
 
 func validate(spec userdata.NodeSpec) error {

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/eksdrill/eksdrill/fakes/node"
 )
 
 // Boot mounts what a kernel and an initrd would, and becomes systemd.
@@ -25,8 +23,7 @@ func Boot(context.Context, []string) error {
 	m.Mount("devpts", rootDir+"/dev/pts", 0, "newinstance,ptmxmode=666")
 	m.Mount("tmpfs", rootDir+"/dev/shm", 0, "")
 	m.Bind("/dev/null", rootDir+"/dev/kmsg")
-	m.BindReadOnly(rootDir+"/proc/sys", rootDir+"/proc/sys")
-	coverKernelSettings(&m)
+	guardKernel(&m, rootDir)
 	m.Pivot(rootDir, "/mnt")
 	m.Detach("/mnt")
 	m.do("sharing /", func() error { return unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, "") })
@@ -40,12 +37,28 @@ func Boot(context.Context, []string) error {
 	return unix.Exec(systemd, []string{systemd, "--confirm-spawn=/dev/no-console"}, []string{"container=eksdrill"})
 }
 
-// coverKernelSettings shows kubelet the values it insists on. The settings
-// belong to the whole host, and kubelet would otherwise set them or give up.
-func coverKernelSettings(m *Mounter) {
-	for setting, value := range node.KubeletKernelSettings() {
-		cover := filepath.Join(rootDir, "run", "sysctl-"+filepath.Base(setting))
+// GuardKernel keeps a container that is no machine from changing the host's sysctls.
+func GuardKernel(context.Context, []string) error {
+	var m Mounter
+	guardKernel(&m, "/")
+	return m.Err
+}
+
+// guardKernel makes sysctls read-only, as most belong to the whole host. It shows
+// kubelet the values that it insists on, which it would otherwise set or exit over.
+func guardKernel(m *Mounter, root string) {
+	settings := filepath.Join(root, "proc/sys")
+	m.BindReadOnly(settings, settings)
+	for setting, value := range map[string]string{
+		"vm/overcommit_memory":      "1",
+		"vm/panic_on_oom":           "0",
+		"kernel/panic":              "10",
+		"kernel/panic_on_oops":      "1",
+		"kernel/keys/root_maxkeys":  "1000000",
+		"kernel/keys/root_maxbytes": "25000000",
+	} {
+		cover := filepath.Join(root, "run", "sysctl-"+filepath.Base(setting))
 		m.do("writing "+cover, func() error { return os.WriteFile(cover, []byte(value+"\n"), 0o644) })
-		m.Bind(cover, filepath.Join(rootDir, "proc/sys", setting))
+		m.Bind(cover, filepath.Join(settings, setting))
 	}
 }

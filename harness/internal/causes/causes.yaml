@@ -170,12 +170,12 @@
   fix: Restore and escape the placeholder in the username; if it is there, replace the instance.
 - id: name-mismatch
   stages: [register]
-  match: is not allowed to modify node
+  match: is not allowed to modify node|only its own Node object
   cause: The node's name differs from the one in its user name, so it may not register.
   fix: Make them agree. Use system:node:{{EC2PrivateDNSName}} in aws-auth, and leave kubelet's --hostname-override at the instance's private DNS name.
 - id: not-in-system-nodes
   stages: [register]
-  match: cannot create resource \\?"nodes
+  match: cannot (create|get) resource \\?"nodes
   certain: true
   cause: The node's user is not in the group system:nodes, or is not named system:node:NAME, so the node authorizer grants it nothing.
   fix: Give the role's entry the groups system:bootstrappers and system:nodes, and the username system:node:{{EC2PrivateDNSName}}.

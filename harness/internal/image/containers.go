@@ -20,15 +20,10 @@ const (
 	sandbox = "localhost/kubernetes/pause:latest"
 )
 
-// PodImages returns an archive of the sandbox and probe images, made of the
+// PodImages returns the sandbox and probe images as ctr imports them, made of the
 // eksdrill-pod program at path.
 func PodImages(path string) ([]byte, error) {
-	return Archive(path, []string{"pause", "echo", "tail", "false"}, sandbox, Probe)
-}
-
-// Archive returns an image archive, as ctr imports it, of one static program.
-// It is in /bin under each of the commands, and the first is the default.
-func Archive(path string, commands []string, tags ...string) ([]byte, error) {
+	commands := []string{"pause", "echo", "tail", "false"} // the first is the default
 	program, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -60,7 +55,7 @@ func Archive(path string, commands []string, tags ...string) ([]byte, error) {
 		return nil, err
 	}
 	images := map[name.Reference]v1.Image{}
-	for _, tag := range tags {
+	for _, tag := range []string{sandbox, Probe} {
 		reference, err := name.NewTag(tag)
 		if err != nil {
 			return nil, err

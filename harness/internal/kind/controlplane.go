@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -59,31 +58,12 @@ func (s *substrate) clusterConfig(plane lab.ControlPlane) (*v1alpha4.Cluster, er
 	for name, path := range s.config.Programs {
 		readOnly(path, filepath.Join(node.BinDir, name))
 	}
-	if err := s.writeKernelCovers(); err != nil {
-		return nil, err
-	}
-	readOnly(filepath.Join(s.dir, "covers.conf"), "/etc/systemd/system/kubelet.service.d/eksdrill-covers.conf")
-
 	patch, err := kubeadmPatch(plane)
 	return &v1alpha4.Cluster{
 		Nodes:                []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole, Image: s.config.KindImage, ExtraMounts: mounts}},
 		Networking:           v1alpha4.Networking{DisableDefaultCNI: true, KubeProxyMode: "none", ServiceSubnet: cloud.ServiceCIDR},
 		KubeadmConfigPatches: []string{patch, "kind: KubeletConfiguration\nfailCgroupV1: false\n"},
 	}, err
-}
-
-// writeKernelCovers writes a drop-in that keeps the control plane's kubelet from
-// changing the host's sysctls, by showing it files that already hold what it wants.
-func (s *substrate) writeKernelCovers() error {
-	dropIn := "[Service]\n"
-	for setting, value := range node.KubeletKernelSettings() {
-		cover := filepath.Join(s.dir, "sysctl-"+filepath.Base(setting))
-		if err := os.WriteFile(cover, []byte(value+"\n"), 0o600); err != nil {
-			return err
-		}
-		dropIn += fmt.Sprintf("ExecStartPre=/bin/mount --bind %q /proc/sys/%s\n", cover, setting)
-	}
-	return os.WriteFile(filepath.Join(s.dir, "covers.conf"), []byte(dropIn), 0o600)
 }
 
 // kubeadmPatch is in kubeadm's v1beta4, which kind uses from Kubernetes 1.36.

@@ -22,6 +22,7 @@ func main() {
 		"listen":       machine.Listen,
 		"runc":         machine.Runc,
 		"files-read":   machine.FilesRead,
+		"guard-kernel": machine.GuardKernel,
 		"timer":        machine.Timer,
 		"ssm-agent":    glue.Agent,
 		"aws":          glue.AWS,
