@@ -45,7 +45,7 @@ printf 'version = 3\ndisabled_plugins = ["io.containerd.grpc.v1.cri", "io.contai
 unshare --net "$bin/containerd" --config "$work/containerd.toml" --root "$root/var/lib/containerd" --state "$work/state" --address "$work/socket" 2>"$work/containerd.log" &
 containerd=$!
 trap 'kill "$containerd" 2>/dev/null; rm -rf "$work"' EXIT
-ctr() { "$bin/ctr" --address "$work/socket" --namespace k8s.io "$@"; }
+ctr() { CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=1 "$bin/ctr" --address "$work/socket" --namespace k8s.io "$@"; }
 preload() { # PROGRAM IMAGE
   tar -C "$bin" -c --transform 's,^,bin/,' "$1" | podman import --quiet --change "CMD [\"/bin/$1\"]" --change 'ENV PATH=/bin' - "$2" >/dev/null
   podman save --quiet "$2" | ctr images import --local --no-unpack - >/dev/null

@@ -32,7 +32,7 @@ if (($# == 0 || EUID != 0)); then
 fi
 "$repo/ci/install.sh" podman netavark aardvark-dns runc iptables iproute2 mmdebstrap debian-archive-keyring systemd
 
-mkdir -p "$state"
+mkdir -p "$state" /lib/modules # kind mounts the second
 cat >"$CONTAINERS_CONF" <<EOF
 [containers]
 # Podman's own limits are above what a host without CAP_SYS_RESOURCE can grant.
@@ -57,5 +57,5 @@ EOF
 key=$(cat "$repo/ci/kind-base.sh" "$repo/harness/internal/assets/pins/1.37.mod" | sha256sum | cut -c1-12)
 export EKSDRILL_KIND_IMAGE=localhost/eksdrill-kind-base:$key
 podman image exists "$EKSDRILL_KIND_IMAGE" || "$repo/ci/kind-base.sh" "$EKSDRILL_KIND_IMAGE" >&2
-make --silent -C "$repo" programs >&2
+make --silent -C "$repo" programs >/dev/null
 exec unshare --net "$0" --inside "$@"

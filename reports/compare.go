@@ -16,7 +16,9 @@ import (
 const DefaultMargin = 30 * time.Second
 
 const (
-	alpha = 0.05
+	// alpha is for each of "worse" and "better", so the chance that a whole report
+	// makes any false claim stays within 5%.
+	alpha = 0.025
 	// rareStall is the rate of the reports: about one new node in five.
 	rareStall = 0.2
 )
@@ -85,7 +87,7 @@ type Side struct {
 // A Test is the permutation test of a row, on candidate minus baseline.
 type Test struct {
 	DifferenceSeconds float64 `json:"differenceSeconds"`
-	// IntervalSeconds holds two one-sided 95% bounds, given enough trials.
+	// IntervalSeconds is the 95% interval, given enough trials.
 	IntervalSeconds *[2]float64 `json:"intervalSeconds,omitempty"`
 	P               float64     `json:"p"`
 	AdjustedP       float64     `json:"adjustedP"`
@@ -292,7 +294,7 @@ func (c *Comparison) conclude() {
 	default:
 		c.Verdict = NoRegression
 		c.Summary = fmt.Sprintf("In every row the candidate is less than %s worse. With %s a side, a failure that strikes up to %.0f%% of nodes could still have been missed.",
-			margin, count(fewest, "trial"), 100*stats.MissedRate(fewest, alpha))
+			margin, count(fewest, "trial"), 100*stats.MissedRate(fewest, 2*alpha))
 	}
 	if improved != nil {
 		c.Summary += " It is an improvement in " + strings.Join(improved, ", ") + "."

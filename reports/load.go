@@ -13,7 +13,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxRecordSize = 512 << 20
+const (
+	maxRecordSize = 512 << 20
+	maxSeconds    = 1e9
+)
 
 // Load reads a run.json of this or any earlier release.
 func Load(path string) (Run, error) {
@@ -71,6 +74,8 @@ func (t Trial) validate() error {
 		return fmt.Errorf("unknown outcome %q", t.Outcome)
 	case t.Outcome == Recovered && (t.RecoverySeconds == nil || *t.RecoverySeconds < 0):
 		return errors.New("it recovered, but recoverySeconds is missing or negative")
+	case max(t.DeadlineSeconds, t.LabSeconds, t.Expected.BudgetSeconds) > maxSeconds:
+		return errors.New("a time is out of range")
 	case t.measured() && t.DeadlineSeconds <= 0:
 		return errors.New("deadlineSeconds is missing or not positive")
 	}

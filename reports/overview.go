@@ -114,7 +114,7 @@ func notes(trials []Trial) []string {
 func (c Comparison) overview() overview {
 	view := overview{
 		Title: c.Baseline + " → " + c.Candidate, Scope: c.Scope, Verdict: string(c.Verdict), Summary: c.Summary, Command: c.runs[1].Command,
-		Header:      []string{"Trial", "Baseline", "Candidate", "Failed", "Difference (90% interval)", "p (Holm)", "Verdict"},
+		Header:      []string{"Trial", "Baseline", "Candidate", "Failed", "Difference (95% interval)", "p (Holm)", "Verdict"},
 		Differences: c.Differences, NotChecked: c.NotChecked,
 		Sides: []string{"baseline", "candidate"}, Runs: c.runs[:], Notes: notes(slices.Concat(c.runs[0].Trials, c.runs[1].Trials)),
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // A Member is a process that a Process has started, directly or not.
@@ -97,4 +98,29 @@ func Sysctls() string {
 		fmt.Fprintf(&values, "%s=%s", name, value)
 	}
 	return values.String()
+}
+
+// PeakMemory waits for the process to end, and returns the most memory that its
+// family held at once: their proportional set sizes, and the files in their tmpfs.
+func (p *Process) PeakMemory() (peak int) {
+	before := kilobytes("/proc/meminfo", "Shmem:")
+	for {
+		total := kilobytes("/proc/meminfo", "Shmem:") - before
+		for _, member := range p.Family() {
+			total += kilobytes(fmt.Sprintf("/proc/%d/smaps_rollup", member.PID), "Pss:")
+		}
+		peak = max(peak, total<<10)
+		select {
+		case <-p.ended:
+			return peak
+		case <-time.After(5 * time.Second):
+		}
+	}
+}
+
+func kilobytes(path, field string) (value int) {
+	content, _ := os.ReadFile(path)
+	_, rest, _ := strings.Cut(string(content), "\n"+field)
+	_, _ = fmt.Sscan(rest, &value) // a process that has ended holds nothing
+	return value
 }

@@ -41,6 +41,8 @@ const (
 // Spec tells a machine's first process what to set up.
 type Spec struct {
 	Hostname string
+	// Cgroup is the path, below the process's own cgroup, of those that it makes.
+	Cgroup string
 	// Layer is the folder of the image's files, as the machine sees it.
 	Layer string
 	// Socket is the Unix socket that takes the listeners for Listen, in order.

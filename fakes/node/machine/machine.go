@@ -58,16 +58,15 @@ func Run(ctx context.Context, args []string) error {
 		return fmt.Errorf("laying out the root: %w", err)
 	}
 	for count := 0; ; count++ {
-		reboot, err := bootOnce(ctx, count)
+		reboot, err := bootOnce(ctx, filepath.Join(cgroups, spec.Cgroup, "boot-"+strconv.Itoa(count)))
 		if !reboot {
 			return err
 		}
 	}
 }
 
-func bootOnce(ctx context.Context, count int) (reboot bool, err error) {
-	dir := filepath.Join(cgroups, "boot-"+strconv.Itoa(count))
-	if err := os.Mkdir(dir, 0o755); err != nil {
+func bootOnce(ctx context.Context, dir string) (reboot bool, err error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return false, err
 	}
 	cgroup, err := os.Open(dir)

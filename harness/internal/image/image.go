@@ -30,8 +30,8 @@ const (
 	maxBytes = 1 << 30
 )
 
-// realDir holds the programs that the lab wraps, to add its own settings.
-const realDir = "/opt/eksdrill/real/"
+// RealDir holds the programs that the lab wraps, to add its own settings.
+const RealDir = "/opt/eksdrill/real/"
 
 // An Image is a built-in image, or a user's folder laid over one.
 type Image struct {
@@ -121,7 +121,7 @@ func fromManifest(path, folder string) (Image, error) {
 	if image.Kubelet, found = kubelets[strings.TrimPrefix(cmp.Or(m.Kubelet, assets.Kubernetes), "v")]; !found {
 		return Image{}, fmt.Errorf("kubelet is %q, and must be one of %s; put any other at rootfs/usr/bin/kubelet", m.Kubelet, strings.Join(slices.Sorted(maps.Keys(kubelets)), ", "))
 	}
-	image.Files[realDir+"kubelet"] = File{File: ami.File{Link: node.BinDir + "/" + image.Kubelet}}
+	image.Files[RealDir+"kubelet"] = File{File: ami.File{Link: node.BinDir + "/" + image.Kubelet}}
 	for _, name := range m.Remove {
 		if !image.remove(place(name)) {
 			return Image{}, fmt.Errorf("remove: %s has no %s", m.Family, name)
@@ -183,10 +183,10 @@ func place(name string) string {
 		}
 	}
 	if dir, program := path.Split(name); (dir == "/usr/bin/" || dir == "/usr/local/bin/") && slices.Contains([]string{"kubelet", "containerd", "runc"}, program) {
-		return realDir + program
+		return RealDir + program
 	}
 	return name
 }
 
 // Carries reports whether the image has its own kubelet, containerd or runc.
-func (i Image) Carries(program string) bool { return i.Files[realDir+program].Source != "" }
+func (i Image) Carries(program string) bool { return i.Files[RealDir+program].Source != "" }

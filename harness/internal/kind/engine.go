@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
+	tclog "github.com/testcontainers/testcontainers-go/log"
 	"sigs.k8s.io/kind/pkg/cluster"
 )
 
@@ -52,6 +55,7 @@ func findEngine(ctx context.Context) (engine, error) {
 				return e, err
 			}
 		}
+		tclog.SetDefault(log.New(io.Discard, "", 0))
 		// Its reaper would be pulled from a registry, and knows nothing of kind's nodes.
 		err := os.Setenv("TESTCONTAINERS_RYUK_DISABLED", "true")
 		if err == nil {

@@ -99,6 +99,7 @@ func (s *substrate) Command(ctx context.Context, program string, args, env []str
 func (s *substrate) RunMachine(ctx context.Context, machine cloud.Machine, spec node.Spec, started func()) error {
 	s.machines.Add(1)
 	defer s.machines.Done()
+	spec.Cgroup = filepath.Join(cgroupOf(s.name), machine.InstanceID)
 	encoded, err := json.Marshal(spec)
 	if err != nil {
 		return err

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/moby/moby/client"
+
+	"github.com/eksdrill/eksdrill/harness/internal/cgroups"
 )
 
 const (
@@ -23,6 +25,8 @@ const (
 
 // dirOf is short, as it holds Unix sockets, and not under /tmp, which a kind node covers.
 func dirOf(name string) string { return filepath.Join("/var/tmp", name) }
+
+func cgroupOf(name string) string { return "machines-of-" + name }
 
 // processName tells a process from a later one with its id, by its start time.
 func processName(pid int) string {
@@ -95,7 +99,12 @@ func (e engine) removeLab(ctx context.Context, name string) error {
 	if len(ids) > 0 {
 		err = e.removeContainers(ctx, ids...)
 	}
-	if err = errors.Join(err, os.RemoveAll(dirOf(name))); err == nil {
+	// Under Podman, kind gives its node a named volume, which outlives the container.
+	volumes, listErr := e.run(ctx, "volume", "ls", "--quiet", "--filter", "label="+name+"-control-plane")
+	if err = errors.Join(err, listErr); err == nil && volumes != "" {
+		_, err = e.run(ctx, append([]string{"volume", "rm"}, strings.Fields(volumes)...)...)
+	}
+	if err = errors.Join(err, os.RemoveAll(dirOf(name)), cgroups.RemoveNamed(cgroupOf(name))); err == nil {
 		_, err = e.run(ctx, "network", "rm", name)
 	}
 	return err

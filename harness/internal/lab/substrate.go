@@ -69,6 +69,11 @@ func WriteLayers(config Config, dir string) error {
 	for _, i := range config.Images {
 		i.Files["/opt/eksdrill/images.tar"] = image.File{File: ami.File{Content: containers}}
 		i.Files["/opt/eksdrill/lab.env"] = image.File{File: ami.File{Content: fmt.Appendf(nil, "CNI_DELAY=%g\n", config.CNIDelay.Seconds())}}
+		// runc runs itself again through an overlay of its folder, in which a
+		// file that is only mounted there would be empty.
+		if runc := i.Files[image.RealDir+"runc"]; runc.Link != "" {
+			i.Files[image.RealDir+"runc"] = image.File{File: ami.File{Executable: true}, Source: config.Programs["runc"]}
+		}
 		if err := i.Write(layerDir(dir, ImageID(i))); err != nil {
 			return err
 		}

@@ -6,9 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/eksdrill/eksdrill/harness/internal/cgroups"
 )
 
 const cgroupPrefix = "eksdrill-"
@@ -51,7 +52,7 @@ func newCgroup() (cgroup, error) {
 			continue
 		}
 		if stale, err := lockCgroup(filepath.Join(parent, sibling.Name()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-			_ = removeTree(stale.Name()) // one that still has processes is left for next time
+			_ = cgroups.Remove(stale.Name()) // one that still has processes is left for next time
 			_ = stale.Close()
 		}
 	}
@@ -77,29 +78,4 @@ func (c cgroup) giveTo(id int) error {
 	return errors.Join(os.Chown(c.Name(), id, id), os.Chown(filepath.Join(c.Name(), "cgroup.procs"), id, id))
 }
 
-// remove allows for the moment that the kernel takes to release dead processes.
-func (c cgroup) remove() error {
-	defer c.Close()
-	err := removeTree(c.Name())
-	for deadline := time.Now().Add(5 * time.Second); errors.Is(err, unix.EBUSY) && time.Now().Before(deadline); {
-		time.Sleep(10 * time.Millisecond)
-		err = removeTree(c.Name())
-	}
-	return err
-}
-
-// removeTree removes folders only: a cgroup's files go with it.
-func removeTree(dir string) error {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if entry.IsDir() {
-			if err := removeTree(filepath.Join(dir, entry.Name())); err != nil {
-				return err
-			}
-		}
-	}
-	if err := unix.Rmdir(dir); err != nil {
-		return fmt.Errorf("removing cgroup %s: %w", dir, err)
-	}
-	return nil
-}
+func (c cgroup) remove() error { return errors.Join(cgroups.Remove(c.Name()), c.Close()) }

@@ -73,7 +73,7 @@ func (p *Plan) Describe(out io.Writer) error {
 		}
 		fmt.Fprintf(table, "%s\t%s\t%d\t%s\n", job.Spec.Name(), job.Image, p.Trials, each)
 	}
-	fmt.Fprintf(table, "%d trials would run, %d at a time.", toRun, p.Parallel)
+	fmt.Fprintf(table, "Trials to run: %d, up to %d at a time.", toRun, p.Parallel)
 	if p.cluster != nil {
 		fmt.Fprintf(table, " Planned to take %.0f minutes, with at most %d instances at once, each of which ends itself after %s.", p.Length().Minutes(), p.Settings.MaxInstances, p.Settings.Expiry)
 	}

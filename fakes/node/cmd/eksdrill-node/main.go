@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/eksdrill/eksdrill/fakes/node/glue"
 	"github.com/eksdrill/eksdrill/fakes/node/machine"
@@ -32,7 +33,7 @@ func main() {
 		"sleep":        glue.Sleep,
 	}
 	args := os.Args
-	if filepath.Base(args[0]) == "eksdrill-node" && len(args) > 1 {
+	if strings.HasPrefix(filepath.Base(args[0]), "eksdrill-node") && len(args) > 1 {
 		args = args[1:]
 	}
 	name := filepath.Base(args[0])

@@ -1,0 +1,128 @@
+package reports_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/eksdrill/eksdrill/reports"
+)
+
+func trial(name string, outcome reports.Outcome, seconds float64) reports.Trial {
+	t := reports.Trial{Scenario: name, Remedy: "none", Backend: "local", Image: "image", Outcome: outcome, DeadlineSeconds: 1200}
+	if outcome == reports.Recovered {
+		t.RecoverySeconds = &seconds
+	}
+	return t
+}
+
+func recovered(seconds ...float64) (trials []reports.Trial) {
+	for _, s := range seconds {
+		trials = append(trials, trial("join", reports.Recovered, s))
+	}
+	return trials
+}
+
+func repeated(n int, outcome reports.Outcome) []reports.Trial {
+	t := trial("join", outcome, 0)
+	t.Stage = reports.StageKubelet
+	return slices.Repeat([]reports.Trial{t}, n)
+}
+
+func compare(baseline, candidate []reports.Trial) reports.Comparison {
+	return reports.Compare(reports.Run{Trials: baseline}, reports.Run{Trials: candidate}, reports.DefaultMargin)
+}
+
+func TestVerdicts(t *testing.T) {
+	usual, stalled := recovered(17, 18, 17.5, 16, 19, 18), recovered(601, 602, 603, 601, 604, 602)
+	for name, test := range map[string]struct {
+		baseline, candidate []reports.Trial
+		verdict             reports.Verdict
+		says                string
+	}{
+		"the same":           {usual, usual, reports.NoRegression, "up to 39% of nodes"},
+		"inside the margin":  {usual, recovered(37, 38, 37, 36, 39, 38), reports.NoRegression, "less than 30s worse"},
+		"a stall":            {repeated(6, reports.NotReproduced), stalled, reports.Regression, "10m02s longer"},
+		"a stall mended":     {stalled, repeated(6, reports.NotReproduced), reports.NoRegression, "improvement"},
+		"timeouts":           {usual, repeated(6, reports.NotRecovered), reports.Regression, "19m42s longer"},
+		"one stall in six":   {usual, recovered(17, 18, 17, 920, 19, 18), reports.Inconclusive, "--trials 63"},
+		"too few":            {usual[:2], usual[:2], reports.Inconclusive, "--trials 4"},
+		"cannot join":        {usual[:1], repeated(1, reports.FailedOtherwise), reports.Regression, "at stage kubelet"},
+		"neither can join":   {repeated(6, reports.FailedOtherwise), repeated(6, reports.FailedOtherwise), reports.Inconclusive, "the baseline itself fails"},
+		"only it can join":   {repeated(6, reports.FailedOtherwise), usual, reports.Inconclusive, "the baseline itself fails"},
+		"an error":           {usual, append(repeated(1, reports.Error), usual...), reports.Inconclusive, "error of the harness"},
+		"nothing in common":  {usual, []reports.Trial{trial("other", reports.Recovered, 17)}, reports.Inconclusive, "no measured trials in common"},
+		"everything skipped": {repeated(6, reports.Skipped), repeated(6, reports.Skipped), reports.Inconclusive, "no measured trials in common"},
+	} {
+		var text strings.Builder
+		got := compare(test.baseline, test.candidate)
+		if err := reports.Print(&text, got); err != nil || got.Verdict != test.verdict || !strings.Contains(text.String(), test.says) || !strings.HasPrefix(text.String(), "This covers the join path only") {
+			t.Errorf("%s: want %s, saying %q; got:\n%s", name, test.verdict, test.says, &text)
+		}
+	}
+}
+
+func TestChangedFilesThatNoNodeReadAreNotChecked(t *testing.T) {
+	run := func(dependency, kernel string) reports.Run {
+		return reports.Run{Trials: recovered(17), Images: []reports.Image{{Files: []reports.File{
+			{Path: "/unit", Digest: dependency, Text: "[Unit]\n" + dependency + "=containerd\n", Read: true},
+			{Path: "/boot/kernel", Digest: kernel},
+			{Path: "/same", Digest: "same"},
+		}}}}
+	}
+	got := reports.Compare(run("Wants", "a"), run("Requires", "b"), reports.DefaultMargin)
+	if text := fmt.Sprint(got.Differences, got.NotChecked); text != "[{/unit [-Wants=containerd +Requires=containerd]}] [/boot/kernel differs, but nothing on a lab node read it]" {
+		t.Error(text)
+	}
+}
+
+// simulate makes five rows of n trials, with each row's chance of a 15-minute stall.
+func simulate(random *rand.Rand, n int, noise float64, stalls ...float64) (trials []reports.Trial) {
+	for row, chance := range stalls {
+		for range n {
+			seconds := 17 + noise*random.ExpFloat64()
+			if random.Float64() < chance {
+				seconds += 900
+			}
+			trials = append(trials, trial(fmt.Sprint("row", row), reports.Recovered, seconds))
+		}
+	}
+	return trials
+}
+
+func TestFalseAlarmsStayWithinFivePercent(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	const reportCount = 1000
+	alarms := 0
+	for range reportCount {
+		// So noisy that the margin is no help, and the correction has to do it alone.
+		side := func() []reports.Trial { return simulate(random, 6, 100, 0, 0, 0.2, 0.2, 0.5) }
+		if compare(side(), side()).Verdict == reports.Regression {
+			alarms++
+		}
+	}
+	if t.Logf("%d false alarms in %d reports", alarms, reportCount); alarms > reportCount/20 {
+		t.Fail()
+	}
+}
+
+func TestAStallOnOneNodeInFiveIsFoundWithTheTrialsAskedFor(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 10))
+	round := func(n int) reports.Comparison {
+		return compare(simulate(random, n, 1, 0, 0, 0, 0, 0), simulate(random, n, 1, 0.2, 0, 0, 0, 0))
+	}
+	const attempts = 50
+	found := 0
+	for asked := 0; asked < attempts; {
+		if first := round(6); first.Verdict == reports.Inconclusive {
+			if asked++; round(first.TrialsNeeded).Verdict == reports.Regression {
+				found++
+			}
+		}
+	}
+	if t.Logf("found %d times in %d", found, attempts); found < attempts*8/10 {
+		t.Fail()
+	}
+}
