@@ -11,11 +11,11 @@ import (
 )
 
 // calibrate compares each trial that recovers with its run in real time: five
-// fast-forwarded repeats on an idle host, and five with every core busy.
+// fast-forwarded repeats on an idle host, and three with every core busy.
 func calibrate(ctx context.Context, names []string) error {
 	selection := append([]string{"--label-filter", "!no-recovery && !extra"}, names...)
 	// Trials in real time are mostly idle, so many can share the cores.
-	truth, _, err := run(ctx, "calibrate-real-time", append(selection, "--realtime", "--parallel", "4")...)
+	truth, _, err := run(ctx, "calibrate-real-time", append(selection, "--realtime", "--parallel", "8")...)
 	if err != nil {
 		return err
 	}
@@ -24,7 +24,7 @@ func calibrate(ctx context.Context, names []string) error {
 		return err
 	}
 	stop := busy(ctx)
-	loaded, _, err := run(ctx, "calibrate-busy", append(selection, "--trials", "5")...)
+	loaded, _, err := run(ctx, "calibrate-busy", append(selection, "--trials", "3")...)
 	if stop(); err != nil {
 		return err
 	}

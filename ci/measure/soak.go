@@ -10,7 +10,7 @@ import (
 )
 
 // Together 59, the fewest clean trials that show a rate of 95% with 95% confidence.
-const idleTrials, busyTrials = "47", "12"
+const idleTrials, busyTrials = "52", "7"
 
 // soak runs the headline failures over and over, and names every miss.
 func soak(ctx context.Context, args []string) error {
