@@ -9,7 +9,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/eksdrill/eksdrill/fakes/ami"
 	"github.com/eksdrill/eksdrill/harness/internal/drive"
 	"github.com/eksdrill/eksdrill/harness/internal/settings"
 	"github.com/eksdrill/eksdrill/harness/internal/suite"
@@ -17,12 +16,12 @@ import (
 )
 
 // A Family is a way of joining a cluster.
-type Family = ami.Family
+type Family string
 
 // The families of images.
 const (
-	AL2    = ami.AL2
-	AL2023 = ami.AL2023
+	AL2    Family = "al2"    // user data calls /etc/eks/bootstrap.sh
+	AL2023 Family = "al2023" // nodeadm reads a NodeConfig from the user data
 )
 
 // A Drill is one trial in progress.
@@ -46,7 +45,7 @@ type Drill struct {
 }
 
 // Family is that of the image under test.
-func (d *Drill) Family() Family { return d.cluster.Plan.Family }
+func (d *Drill) Family() Family { return Family(d.cluster.Plan.Family) }
 
 // Kubernetes is a client with full rights.
 func (d *Drill) Kubernetes() kubernetes.Interface { return d.cluster.Kube }

@@ -2,11 +2,8 @@ package harness
 
 import (
 	"context"
-	"encoding/base64"
 	"time"
 
-	"github.com/eksdrill/eksdrill/fakes/certs"
-	"github.com/eksdrill/eksdrill/fakes/cloud"
 	"github.com/eksdrill/eksdrill/harness/internal/lab"
 )
 
@@ -32,7 +29,7 @@ func (d *Drill) AsReported(ctx context.Context, rules Rules) {
 // SetRules changes the controller's rules in a lab, where they are the fault itself.
 func (d *Drill) SetRules(ctx context.Context, rules Rules) {
 	d.needLab(ctx, "SetRules")
-	model := certs.Rules{PassOverOneIn: rules.PassOverOneIn, Seed: d.settings.Seed, RefuseResourceNames: rules.RefuseResourceNames, HoldRepeat: rules.HoldRepeat}
+	model := lab.Rules{PassOverOneIn: rules.PassOverOneIn, Seed: d.settings.Seed, RefuseResourceNames: rules.RefuseResourceNames, HoldRepeat: rules.HoldRepeat}
 	d.must(d.cluster.Lab.SetRules(ctx, model))
 	d.trial.Modelled = append(d.trial.Modelled, model.Describe()...)
 }
@@ -51,9 +48,9 @@ func (d *Drill) SetDHCPDomain(ctx context.Context, domain string) {
 
 // AnotherClustersCA makes a valid CA that this cluster has nothing to do with, in base64.
 func (d *Drill) AnotherClustersCA() string {
-	authority, err := certs.NewAuthority()
+	ca, err := lab.AnotherCA()
 	d.must(err)
-	return base64.StdEncoding.EncodeToString(authority.Cert)
+	return ca
 }
 
 // A Caller is who calls AWS.
@@ -68,16 +65,16 @@ const (
 )
 
 // An Effect is what an [AWSFault] does to a call.
-type Effect = cloud.Effect
+type Effect string
 
 // The effects.
 const (
-	Fails     = cloud.Fail     // an internal error, which clients retry
-	Denies    = cloud.Deny     // the caller lacks the permission
-	Throttles = cloud.Throttle // the service's own throttling error
-	Hangs     = cloud.Hang     // no answer until the fault is over
-	Delays    = cloud.Delay    // the usual answer, after Delay
-	Blanks    = cloud.Blank    // the usual answer, with Fields empty
+	Fails     Effect = "fail"     // an internal error, which clients retry
+	Denies    Effect = "deny"     // the caller lacks the permission
+	Throttles Effect = "throttle" // the service's own throttling error
+	Hangs     Effect = "hang"     // no answer until the fault is over
+	Delays    Effect = "delay"    // the usual answer, after Delay
+	Blanks    Effect = "blank"    // the usual answer, with Fields empty
 )
 
 // An AWSFault scripts calls to a lab's AWS to go wrong.
@@ -100,9 +97,9 @@ type AWSFault struct {
 func (d *Drill) BreakAWS(ctx context.Context, fault *AWSFault) {
 	d.needLab(ctx, "BreakAWS")
 	caller := map[Caller]string{NodeRole: d.settings.NodeRole, ClusterRole: lab.ClusterRole}[fault.Caller]
-	number, err := d.cluster.Lab.Inject(ctx, cloud.Fault{
-		Call:   cloud.Call{Caller: caller, Service: fault.Service, Action: fault.Action},
-		Effect: fault.Effect, Delay: fault.Delay, Fields: fault.Fields, For: fault.For,
+	number, err := d.cluster.Lab.Inject(ctx, lab.Fault{
+		Call:   lab.Call{Caller: caller, Service: fault.Service, Action: fault.Action},
+		Effect: lab.Effect(fault.Effect), Delay: fault.Delay, Fields: fault.Fields, For: fault.For,
 	})
 	d.must(err)
 	fault.drill, fault.number = d, number

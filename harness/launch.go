@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
 	"github.com/eksdrill/eksdrill/harness/internal/boot"
 	"github.com/eksdrill/eksdrill/harness/internal/drive"
 )
@@ -30,7 +29,7 @@ type Boot struct {
 
 const proceedFile = "/run/eksdrill-proceed"
 
-func (d *Drill) userData() []userdata.Part {
+func (d *Drill) userData() boot.Parts {
 	script := d.cluster.Script()
 	script.Before, script.After, script.KubeletConfig = d.Boot.Before, d.Boot.After, d.Boot.KubeletConfig
 	script.CA, script.Endpoint = cmp.Or(d.Boot.CA, script.CA), cmp.Or(d.Boot.Endpoint, script.Endpoint)
@@ -38,13 +37,13 @@ func (d *Drill) userData() []userdata.Part {
 	if d.Boot.Paused {
 		script.Before += "\nuntil [ -e " + proceedFile + " ]; do sleep 1; done"
 	}
-	return script.Parts(d.Family())
+	return script.Parts(d.cluster.Plan.Family)
 }
 
 // ClusterName is the name that user data needs for calls to EKS.
 func (d *Drill) ClusterName() string { return d.cluster.Name }
 
-func (d *Drill) launch(ctx context.Context, parts []userdata.Part, count int) []*Node {
+func (d *Drill) launch(ctx context.Context, parts boot.Parts, count int) []*Node {
 	launched, err := d.cluster.Launch(ctx, drive.Launch{UserData: parts, ResourceName: d.Boot.ResourceName, Count: count})
 	d.must(err)
 	var nodes []*Node
@@ -68,7 +67,7 @@ func (d *Drill) Control(ctx context.Context) *Node {
 	d.step("control: a healthy node joins")
 	node := d.Launch(ctx)
 	node.node.Control = true
-	last, _ := d.watch(ctx, node, waitTimeout, func(s *State) bool { return s.Probe == nil || d.hopeless(ctx, node) })
+	last := d.watch(ctx, node, waitTimeout, func(s *State) bool { return s.Probe == nil || d.hopeless(ctx, node) })
 	if last.Probe != nil {
 		d.failOtherwise(ctx, last, "the control does not join, before any fault")
 	}
@@ -105,12 +104,12 @@ func (d *Drill) Join(ctx context.Context) {
 	}
 }
 
-func (d *Drill) ownUserData() []userdata.Part {
+func (d *Drill) ownUserData() boot.Parts {
 	document, err := boot.Choose(d.settings.UserData.Content, d.cluster.Plan.UserData)
 	if d.must(err); document == nil {
 		return d.userData()
 	}
-	parts, replaced := document.For(d.cluster.Script(), d.Family(), nil)
+	parts, replaced := document.For(d.cluster.Script(), d.cluster.Plan.Family, nil)
 	d.trial.Replaced = append(d.trial.Replaced, replaced...)
 	if d.settings.UserData.Content != nil && len(d.cluster.Plan.UserData) > 0 {
 		d.trial.Replaced = append(d.trial.Replaced, "the launch template's user data, by "+d.settings.UserData.Path)

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
 	"github.com/eksdrill/eksdrill/harness/internal/drive"
 )
 
@@ -51,12 +49,12 @@ func (n *Node) Proceed(ctx context.Context) { n.Run(ctx, "touch "+proceedFile) }
 
 // Bootstrap runs the family's bootstrap by hand, with the cluster's true details.
 func (n *Node) Bootstrap(ctx context.Context) {
-	n.Run(ctx, n.drill.cluster.Script().Command(n.drill.Family()))
+	n.Run(ctx, n.drill.cluster.Script().Command(n.drill.cluster.Plan.Family))
 }
 
 // Restart restarts a systemd unit.
 func (n *Node) Restart(ctx context.Context, unit string) {
-	pids := n.Run(ctx, fmt.Sprintf("pid() { systemctl show --property MainPID --value %s; }; before=$(pid) && systemctl restart %[1]s && echo $before $(pid)", userdata.Quote(unit)))
+	pids := n.Run(ctx, drive.RestartScript(unit))
 	before, after, _ := strings.Cut(pids, " ")
 	seen := saw(false, "%s went from PID %s to %s, with no CSR made", unit, before, after)
 	if csrs := n.drill.cluster.CSRs(n.node.ID); len(csrs) > 0 {

@@ -42,13 +42,13 @@ func (s *streak) lasted(holds bool, now, span time.Duration) bool {
 }
 
 // watch observes the target after every step of the clock, until done or the timeout.
-func (d *Drill) watch(ctx context.Context, target Target, timeout time.Duration, done func(*State) bool) (last *State, finished bool) {
-	finished, err := d.cluster.Until(ctx, timeout, func() (bool, error) {
+func (d *Drill) watch(ctx context.Context, target Target, timeout time.Duration, done func(*State) bool) (last *State) {
+	_, err := d.cluster.Until(ctx, timeout, func() (bool, error) {
 		last = d.observe(ctx, target)
 		return done(last), nil
 	})
 	d.must(err)
-	return last, finished
+	return last
 }
 
 func (d *Drill) observe(ctx context.Context, target Target) *State {
@@ -62,7 +62,7 @@ func (d *Drill) observe(ctx context.Context, target Target) *State {
 // event. If it never does, the trial has failed otherwise.
 func (d *Drill) Await(ctx context.Context, target Target, matchers ...Matcher) {
 	var passing streak
-	last, _ := d.watch(ctx, target, waitTimeout, func(s *State) bool {
+	last := d.watch(ctx, target, waitTimeout, func(s *State) bool {
 		return s.matches(matchers) || passing.lasted(s.Probe == nil, s.at, waitTimeout/2) || s.crashing()
 	})
 	switch {
@@ -88,7 +88,7 @@ func (d *Drill) AwaitSymptom(ctx context.Context, target Target, matchers ...Mat
 	}
 	var failing, passing streak
 	var seen, healthy bool
-	last, _ := d.watch(ctx, target, waitTimeout, func(s *State) bool {
+	last := d.watch(ctx, target, waitTimeout, func(s *State) bool {
 		if d.trial.Fault.Proof == "" && s.matches(d.proof) {
 			d.trial.Fault.Proof = s.describe(d.proof)
 		}
@@ -138,9 +138,9 @@ func (d *Drill) awaitPassing(ctx context.Context, target Target, giveUp func(*St
 		recovered = passing.lasted(s.Probe == nil, s.at, recoverySpan)
 		return recovered || !passing.on && giveUp(s)
 	}
-	if last, _ = d.watch(ctx, target, deadline, check); passing.on && !recovered {
+	if last = d.watch(ctx, target, deadline, check); passing.on && !recovered {
 		// A run of passes that began in time is seen to its end.
-		last, _ = d.watch(ctx, target, 2*recoverySpan, func(s *State) bool { return check(s) || !passing.on })
+		last = d.watch(ctx, target, 2*recoverySpan, func(s *State) bool { return check(s) || !passing.on })
 	}
 	d.trial.WaitLabSeconds, d.trial.WaitWallSeconds = drive.Seconds(c.Now()-labStart), drive.Seconds(time.Since(wallStart))
 	if recovered {

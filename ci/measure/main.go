@@ -55,7 +55,7 @@ func busy(ctx context.Context) (stop func()) {
 	ctx, stop = context.WithCancel(ctx)
 	for range runtime.NumCPU() {
 		go func() {
-			for ctx.Err() == nil { //nolint:revive // the work is the point
+			for ctx.Err() == nil { // the work is the point
 			}
 		}()
 	}

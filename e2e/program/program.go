@@ -89,7 +89,7 @@ func (o Options) Start(t *testing.T, args ...string) *Process {
 	if o.Prepare != nil {
 		o.Prepare(p.Cmd)
 	}
-	if err := p.Cmd.Start(); err != nil {
+	if err := p.Start(); err != nil {
 		t.Fatal(err)
 	}
 	go func() {

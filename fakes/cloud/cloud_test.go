@@ -145,7 +145,10 @@ func (w *world) request(method, url, body string, header http.Header) (int, stri
 	request := must(http.NewRequestWithContext(w.t.Context(), method, url, strings.NewReader(body)))
 	request.Header, request.Close = header, true
 	request.Host = header.Get("Host")
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		w.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }

@@ -27,7 +27,7 @@ type trialFlags struct {
 func newTrialFlags(command *cobra.Command, trials int) *trialFlags {
 	f := &trialFlags{settings: settings.Defaults()}
 	bind(command, f.settings.BindTrials)
-	f.output.bind(command, "a `folder` for the records, reports and logs (default: a new one under eksdrill-results)")
+	f.bind(command, "a `folder` for the records, reports and logs (default: a new one under eksdrill-results)")
 	flags := command.Flags()
 	flags.IntVar(&f.trials, "trials", trials, "how many times to run each trial")
 	flags.IntVar(&f.parallel, "parallel", 0, "how many trials to run at once (default: as the cores allow)")

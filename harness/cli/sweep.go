@@ -38,7 +38,7 @@ func sweepCommand() *cobra.Command {
 		if err := s.Validate(); err != nil {
 			return err
 		}
-		if s.Backend == settings.Local && kind.Check(ctx) != nil {
+		if hasEngine := s.Backend == settings.Local && kind.Check(ctx) == nil; s.Backend == settings.Local && !hasEngine {
 			fmt.Fprintln(out, "Nothing to sweep: a local lab dies with its run, and there is no container engine. For EKS, pass --cluster NAME.")
 			return nil
 		}

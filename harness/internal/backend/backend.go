@@ -37,7 +37,8 @@ func Supervise() {
 	if !handled {
 		err = kind.Main()
 	}
-	if _, relayed := err.(interface{ ExitCode() int }); err != nil && !relayed { //nolint:errorlint // a child's bare exit status: it has spoken for itself
+	// A child that has exited with 1 has said why itself.
+	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 1 || !handled) {
 		fmt.Fprintln(os.Stderr, "eksdrill:", err)
 	}
 	if err != nil {

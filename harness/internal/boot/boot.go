@@ -19,6 +19,9 @@ import (
 //go:embed templates
 var templateFiles embed.FS
 
+// Parts are user data, before Encode.
+type Parts = []userdata.Part
+
 // A Cluster is what user data says about the cluster to join.
 type Cluster struct {
 	Name, Endpoint string

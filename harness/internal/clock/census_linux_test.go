@@ -40,8 +40,7 @@ func TestMain(m *testing.M) {
 				<-running
 			}
 			go func() {
-				for runtime.LockOSThread(); ; {
-					time.Now()
+				for runtime.LockOSThread(); time.Since(started) > 0; { // at work for good
 				}
 			}()
 		case "arm":

@@ -120,6 +120,11 @@ func (e *ScriptError) Error() string {
 	return fmt.Sprintf("`%.80s` exited with %d: %s", e.Script, e.ExitCode, strings.TrimSpace(e.Stderr))
 }
 
+// RestartScript restarts a unit, and prints its process id from before and from after.
+func RestartScript(unit string) string {
+	return fmt.Sprintf("pid() { systemctl show --property MainPID --value %s; }; before=$(pid) && systemctl restart %[1]s && echo $before $(pid)", userdata.Quote(unit))
+}
+
 // Reboot returns once the instance is back.
 func (n *Node) Reboot(ctx context.Context) error {
 	if _, err := n.Run(ctx, "touch /run/eksdrill-before-reboot"); err != nil {

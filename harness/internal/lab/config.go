@@ -5,6 +5,7 @@ package lab
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"strings"
 	"time"
@@ -25,6 +26,27 @@ const (
 	// AdminUser is the IAM user whose credentials a lab hands out.
 	AdminUser = "eksdrill-admin"
 )
+
+// The fakes' own types that a Client takes.
+type (
+	// Rules are the certificate controller's.
+	Rules = certs.Rules
+	// A Fault has an Effect on the Calls that it selects.
+	Fault = cloud.Fault
+	// An Effect is what a Fault does.
+	Effect = cloud.Effect
+	// A Call is a caller, a service and an action.
+	Call = cloud.Call
+)
+
+// AnotherCA makes a valid CA that no cluster has, in base64.
+func AnotherCA() (string, error) {
+	authority, err := certs.NewAuthority()
+	if err != nil {
+		return "", err
+	}
+	return base64.StdEncoding.EncodeToString(authority.Cert), nil
+}
 
 // Config describes a lab.
 type Config struct {

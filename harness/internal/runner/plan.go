@@ -89,10 +89,10 @@ func NewPlan(ctx context.Context, request Request) (*Plan, error) {
 // usualParallel allows for the share of a trial that is spent waiting.
 func (p *Plan) usualParallel() int {
 	cores := runtime.GOMAXPROCS(0)
-	switch s := p.Settings; {
-	case s.Backend == settings.EKS:
-		return max(1, min(6, s.MaxInstances/2))
-	case s.Backend == settings.Kind:
+	switch p.Settings.Backend {
+	case settings.EKS:
+		return max(1, min(6, p.Settings.MaxInstances/2))
+	case settings.Kind:
 		return min(cores, 4)
 	}
 	return min(2*cores, 8)
