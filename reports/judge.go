@@ -86,7 +86,7 @@ func (e Expectation) Describe() string {
 	case e.NoRecovery:
 		return "no recovery"
 	case e.AtLeastSeconds > 0:
-		return fmt.Sprintf("%s to %s", Duration(e.AtLeastSeconds), Duration(e.BudgetSeconds))
+		return fmt.Sprintf("%s, stall ≥%s", Duration(e.BudgetSeconds), Duration(e.AtLeastSeconds))
 	case e.BudgetSeconds > 0:
 		return Duration(e.BudgetSeconds)
 	}
@@ -101,7 +101,9 @@ func (t Trial) Recovery() string {
 	case t.Outcome != Recovered:
 		return "-"
 	case t.ModelInput != "":
-		return Duration(*t.RecoverySeconds) + " (set by the model)"
+		return Duration(*t.RecoverySeconds) + " (model's input)"
+	case t.Expected.AtLeastSeconds > 0 && t.RemedyAt != nil:
+		return Duration(*t.RecoverySeconds) + ", stall " + Duration(t.StallSeconds)
 	}
 	return Duration(*t.RecoverySeconds)
 }

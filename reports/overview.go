@@ -86,9 +86,24 @@ func summarize(trials []Trial) []overviewRow {
 				recovery = "up to " + recovery
 			}
 		}
-		rows = append(rows, overviewRow{string(status), []string{slowest.Name(), slowest.Image, outcome, recovery, slowest.Expected.Describe(), string(status), slowest.Symptom}})
+		rows = append(rows, overviewRow{string(status), []string{slowest.Name(), slowest.Image, outcome, recovery, slowest.Expected.Describe(), string(status), gist(slowest.Symptom)}})
 	}
 	return rows
+}
+
+// gist keeps the end of a long error, which is where Go puts the cause.
+func gist(symptom string) string {
+	const width = 71
+	words := strings.Fields(strings.TrimSuffix(symptom, `"`))
+	start, length := len(words), -1
+	for start > 0 && length+1+len(words[start-1]) <= width && !strings.HasSuffix(words[start-1], `":`) {
+		start--
+		length += 1 + len(words[start])
+	}
+	if start == 0 {
+		return symptom
+	}
+	return "… " + strings.Join(words[start:], " ")
 }
 
 func notes(trials []Trial) []string {

@@ -9,8 +9,6 @@ import (
 	"unicode"
 )
 
-const maxCellWidth = 72
-
 // Print writes a report for a terminal.
 func Print(w io.Writer, report Report) error {
 	view := report.overview()
@@ -21,7 +19,7 @@ func Print(w io.Writer, report Report) error {
 	for _, row := range view.Rows {
 		cells := make([]string, len(row.Cells))
 		for i, cell := range row.Cells {
-			cells[i] = ending(oneLine(cell))
+			cells[i] = oneLine(cell)
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
@@ -57,11 +55,3 @@ func Printable(text string) string {
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
-
-// ending keeps the end of a long error, which is where Go puts the cause.
-func ending(text string) string {
-	if runes := []rune(text); len(runes) > maxCellWidth {
-		return "…" + string(runes[len(runes)-maxCellWidth+1:])
-	}
-	return text
-}

@@ -121,7 +121,7 @@ func (n *Node) record() reports.Node {
 
 // telling matches the error lines worth a place on a timeline. A healthy kubelet
 // logs a dozen others as it starts.
-var telling = regexp.MustCompile(`TLS handshake error|command failed|Unable to register|failed to get sandbox image|^Error|level=fatal`)
+var telling = regexp.MustCompile(`TLS handshake error|command failed|Unable to register node|failed to get sandbox image|^Error|level=fatal`)
 
 func (n *Node) events() []event {
 	var events []event
