@@ -87,7 +87,7 @@ func (d *Drill) hopeless(ctx context.Context, node *Node) bool {
 func (d *Drill) Join(ctx context.Context) {
 	d.step("a healthy node joins")
 	d.since = d.cluster.Now()
-	node := d.launch(ctx, d.ownUserData(), 1)[0]
+	node := d.launch(ctx, d.ownUserData(ctx), 1)[0]
 	last, joined := d.awaitPassing(ctx, withDaemonSets{node}, func(s *State) bool { return !s.workload && d.hopeless(ctx, node) })
 	if !joined {
 		d.failOtherwise(ctx, last, "the node does not join")
@@ -104,11 +104,12 @@ func (d *Drill) Join(ctx context.Context) {
 	}
 }
 
-func (d *Drill) ownUserData() boot.Parts {
+func (d *Drill) ownUserData(ctx context.Context) boot.Parts {
 	document, err := boot.Choose(d.settings.UserData.Content, d.cluster.Plan.UserData)
 	if d.must(err); document == nil {
 		return d.userData()
 	}
+	d.must(d.cluster.AllowFor(ctx, document, d.cluster.NodeRole()))
 	parts, replaced := document.For(d.cluster.Script(), d.cluster.Plan.Family, nil)
 	d.trial.Replaced = append(d.trial.Replaced, replaced...)
 	if d.settings.UserData.Content != nil && len(d.cluster.Plan.UserData) > 0 {

@@ -17,7 +17,7 @@ type Trait string
 // Traits are those of a whole scenario.
 type Traits []Trait
 
-// The traits that choose which runs include a trial.
+// The traits that choose which runs include a trial, and how they treat it.
 const (
 	// Extra leaves it out of the default set.
 	Extra Trait = suite.Extra
@@ -25,6 +25,8 @@ const (
 	Headline Trait = suite.Headline
 	// ImageSensitive puts it into the default set of `eksdrill compare`.
 	ImageSensitive Trait = suite.ImageSensitive
+	// FixedByAWS makes it a finding if the symptom appears on EKS at all.
+	FixedByAWS Trait = suite.FixedByAWS
 	// TakesUserData marks a trial that calls [Drill.Join], for --user-data and --check.
 	TakesUserData Trait = suite.OwnUserData
 )

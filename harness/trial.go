@@ -155,14 +155,18 @@ func (d *Drill) close(ctx context.Context) (filesRead []string) {
 		return nil
 	default:
 	}
-	if err := d.cluster.Sound(ctx); err != nil && !strings.Contains(trial.Detail, err.Error()) {
-		trial.Detail = ""
+	asking, stopAsking := context.WithCancel(ctx)
+	defer stopAsking()
+	if err := d.cluster.Sound(ctx); err != nil {
+		// Whatever the trial saw followed from this, and nothing more will answer.
+		trial.Detail, trial.Findings = "", nil
 		spoil(err)
+		stopAsking()
 	}
 	if d.webhook != nil {
-		d.webhook.Record(ctx)
+		d.webhook.Record(asking)
 	}
-	filesRead = d.cluster.Record(ctx, trial)
+	filesRead = d.cluster.Record(asking, trial)
 	dir := d.session.LogDir(d.spec)
 	if status, _ := trial.Judge(); dir == "" && (status == reports.Finding || status == reports.Broken) {
 		dir, _ = os.MkdirTemp("", "eksdrill-logs-") // the failure is told without them

@@ -213,9 +213,6 @@ func (c *Comparison) judgeRow(row *Row) {
 	errors, test := row.Baseline.Errors+row.Candidate.Errors, row.Test
 	row.Verdict = Inconclusive
 	switch {
-	case cannotJoin && len(baselineFailures) == 0 && test != nil:
-		row.Verdict, row.Stage = Regression, failures[0].Stage
-		row.Reason = "the candidate fails where the baseline does not" + failedAt(failures[0])
 	case errors > 0:
 		row.Reason = count(errors, "trial") + " ended in an error of the harness"
 	case test == nil:
@@ -224,6 +221,9 @@ func (c *Comparison) judgeRow(row *Row) {
 		row.Reason = "the two sides ran on different backends"
 	case baselineCannotJoin:
 		row.Reason = "the baseline itself fails" + failedAt(baselineFailures[0])
+	case cannotJoin && len(baselineFailures) == 0:
+		row.Verdict, row.Stage = Regression, failures[0].Stage
+		row.Reason = "the candidate fails where the baseline does not" + failedAt(failures[0])
 	case test.AdjustedP <= alpha && test.DifferenceSeconds > c.MarginSeconds:
 		row.Verdict, row.Reason = Regression, "out of service "+Duration(test.DifferenceSeconds)+" longer"
 	case test.IntervalSeconds != nil && test.IntervalSeconds[1] < c.MarginSeconds:

@@ -42,19 +42,20 @@ func TestVerdicts(t *testing.T) {
 		verdict             reports.Verdict
 		says                string
 	}{
-		"the same":           {usual, usual, reports.NoRegression, "up to 39% of nodes"},
-		"inside the margin":  {usual, recovered(37, 38, 37, 36, 39, 38), reports.NoRegression, "less than 30s worse"},
-		"a stall":            {repeated(6, reports.NotReproduced), stalled, reports.Regression, "10m02s longer"},
-		"a stall mended":     {stalled, repeated(6, reports.NotReproduced), reports.NoRegression, "improvement"},
-		"timeouts":           {usual, repeated(6, reports.NotRecovered), reports.Regression, "19m42s longer"},
-		"one stall in six":   {usual, recovered(17, 18, 17, 920, 19, 18), reports.Inconclusive, "--trials 63"},
-		"too few":            {usual[:2], usual[:2], reports.Inconclusive, "--trials 4"},
-		"cannot join":        {usual[:1], repeated(1, reports.FailedOtherwise), reports.Regression, "at stage kubelet"},
-		"neither can join":   {repeated(6, reports.FailedOtherwise), repeated(6, reports.FailedOtherwise), reports.Inconclusive, "the baseline itself fails"},
-		"only it can join":   {repeated(6, reports.FailedOtherwise), usual, reports.Inconclusive, "the baseline itself fails"},
-		"an error":           {usual, append(repeated(1, reports.Error), usual...), reports.Inconclusive, "error of the harness"},
-		"nothing in common":  {usual, []reports.Trial{trial("other", reports.Recovered, 17)}, reports.Inconclusive, "no measured trials in common"},
-		"everything skipped": {repeated(6, reports.Skipped), repeated(6, reports.Skipped), reports.Inconclusive, "no measured trials in common"},
+		"the same":                {usual, usual, reports.NoRegression, "up to 39% of nodes"},
+		"inside the margin":       {usual, recovered(37, 38, 37, 36, 39, 38), reports.NoRegression, "less than 30s worse"},
+		"a stall":                 {repeated(6, reports.NotReproduced), stalled, reports.Regression, "10m02s longer"},
+		"a stall mended":          {stalled, repeated(6, reports.NotReproduced), reports.NoRegression, "improvement"},
+		"timeouts":                {usual, repeated(6, reports.NotRecovered), reports.Regression, "19m42s longer"},
+		"one stall in six":        {usual, recovered(17, 18, 17, 920, 19, 18), reports.Inconclusive, "--trials 63"},
+		"too few":                 {usual[:2], usual[:2], reports.Inconclusive, "--trials 4"},
+		"cannot join":             {usual[:1], repeated(1, reports.FailedOtherwise), reports.Regression, "at stage kubelet"},
+		"neither can join":        {repeated(6, reports.FailedOtherwise), repeated(6, reports.FailedOtherwise), reports.Inconclusive, "the baseline itself fails"},
+		"only it can join":        {repeated(6, reports.FailedOtherwise), usual, reports.Inconclusive, "the baseline itself fails"},
+		"an error":                {usual, append(repeated(1, reports.Error), usual...), reports.Inconclusive, "error of the harness"},
+		"errors, and one failure": {usual, append(repeated(5, reports.Error), repeated(1, reports.FailedOtherwise)...), reports.Inconclusive, "error of the harness"},
+		"nothing in common":       {usual, []reports.Trial{trial("other", reports.Recovered, 17)}, reports.Inconclusive, "no measured trials in common"},
+		"everything skipped":      {repeated(6, reports.Skipped), repeated(6, reports.Skipped), reports.Inconclusive, "no measured trials in common"},
 	} {
 		var text strings.Builder
 		got := compare(test.baseline, test.candidate)

@@ -43,6 +43,8 @@ func (t Trial) missed() string {
 	switch {
 	case t.Outcome == NotReproduced && want.AsReported:
 		return "the fault landed and did no harm, on the image and rules under which it was reported"
+	case t.Outcome != NotReproduced && want.Immune:
+		return "the symptom is back, though AWS had fixed its cause"
 	case t.Outcome == NotRecovered && !want.NoRecovery:
 		return "not recovered after " + Duration(t.DeadlineSeconds)
 	case t.Outcome != Recovered:
@@ -83,6 +85,8 @@ func (r Run) Judge() (Status, string) {
 // Describe puts an expectation in a few words.
 func (e Expectation) Describe() string {
 	switch {
+	case e.Immune:
+		return "no symptom"
 	case e.NoRecovery:
 		return "no recovery"
 	case e.AtLeastSeconds > 0:

@@ -93,6 +93,8 @@ type Expectation struct {
 	BudgetSeconds float64 `json:"budgetSeconds,omitempty"`
 	// AtLeastSeconds is a lower bound on Trial.StallSeconds.
 	AtLeastSeconds float64 `json:"atLeastSeconds,omitempty"`
+	// Immune expects the fault to do no harm, as AWS has fixed its cause.
+	Immune bool `json:"immune,omitempty"`
 	// AsReported is set under the image and rules of the original report, where
 	// doing better than expected means that the reproduction has failed.
 	AsReported bool `json:"asReported,omitempty"`

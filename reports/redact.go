@@ -18,10 +18,12 @@ var (
 		{[]string{"eyj"}, regexp.MustCompile(`()eyJ[\w-]+\.[\w-]+\.[\w-]+`)},
 		{[]string{"akia", "asia"}, regexp.MustCompile(`()A[KS]IA[A-Z0-9]{16}`)},
 		{[]string{"bearer ", "basic "}, regexp.MustCompile(`((?:Bearer|Basic) )[\w.~+/=-]{8,}`)},
+		{[]string{"authorization:"}, regexp.MustCompile(`(?i)(Authorization: (?:bearer|basic|token) )[^\s"']+`)},
+		{[]string{"curl"}, regexp.MustCompile(`( (?:-u|--user) ["']?[^\s:]+:)[^\s"']+`)},
 		{[]string{"@"}, regexp.MustCompile(`(://)[^/\s:@]+:[^/\s@]+@`)},
 		{
 			[]string{"secret", "token", "passw", "signature", "key"},
-			regexp.MustCompile(`(?i)((?:secret|token|passw(?:or)?d|signature|(?:access|api|license|private|secret|client)[_-]?key)(?:[_-]data)?\\?["']?(?:=|["']: ?)\\?["']?|(?:--[\w-]*(?:secret|token|password)|(?:_secret|_token|password|access_key|key-data):) +["']?)[^\s"'&\\]+`),
+			regexp.MustCompile(`(?i)((?:secret|token|passw(?:or)?d|signature|(?:access|api|license|private|secret|client)[_-]?key)(?:[_-]data)?\\?["']?(?:=|["'] ?: ?)\\?["']?|(?:--[\w-]*(?:secret|token|password)|(?:[_-]secret|[_-]token|password|(?:access|api)[_-]key|key-data):|aws_secret_access_key|aws_session_token) +["']?)[^\s"'&\\]+`),
 		},
 	}
 )

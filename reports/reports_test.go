@@ -34,6 +34,7 @@ func TestJudge(t *testing.T) {
 		{reports.NotRecovered, 0, budget, reports.Finding},
 		{reports.NotReproduced, 0, budget, reports.Finding},
 		{reports.NotReproduced, 0, reports.Expectation{BudgetSeconds: 60}, reports.Pass},
+		{reports.Recovered, 20, reports.Expectation{BudgetSeconds: 60, Immune: true}, reports.Finding},
 		{reports.FailedOtherwise, 0, never, reports.Finding},
 		{reports.Error, 0, never, reports.Broken},
 		{reports.Skipped, 0, budget, reports.NotRun},
@@ -150,6 +151,7 @@ func TestRedact(t *testing.T) {
 	for _, text := range []string{
 		"token k8s-aws-v1.SECRET-_0", "jwt eyJSECRET.eyJb.c", `accesskeyid=ASIASECRET0123456789`, "Authorization: Bearer SECRET123",
 		"?X-Amz-Signature=SECRET&X-Amz-Security-Token=SECRET", "+ export AWS_SECRET_ACCESS_KEY=SECRET", `{"SecretAccessKey": "SECRET"}`, `{\"Token\":\"SECRET\"}`,
+		`"SecretAccessKey" : "SECRET"`, "X-Vault-Token: SECRET", "x-api-key: SECRET", "Authorization: token SECRET", "curl -u me:SECRET", "aws configure set aws_secret_access_key SECRET",
 		"DD_API_KEY='SECRET'", "password: SECRET", "agent --token SECRET", "client-key-data: SECRET", "https://user:SECRET@proxy",
 		"-----BEGIN EC PRIVATE KEY-----\nSECRET\n-----END EC PRIVATE KEY-----", "-----BEGIN PRIVATE KEY-----\nSECRET, cut off",
 	} {

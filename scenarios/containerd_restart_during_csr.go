@@ -13,7 +13,7 @@ import (
 	. "github.com/eksdrill/eksdrill/harness"
 )
 
-var _ = Scenario("containerd-restart-during-csr", "containerd restarts while kubelet's CSR is pending", Traits{ReportedOn("al2")}, func() {
+var _ = Scenario("containerd-restart-during-csr", "containerd restarts while kubelet's CSR is pending", Traits{ReportedOn("al2"), FixedByAWS}, func() {
 	reproduce := func(ctx context.Context, d *Drill) *Node {
 		d.AsReported(ctx, Rules{HoldRepeat: 10 * time.Minute})
 		d.Control(ctx).Terminate(ctx)

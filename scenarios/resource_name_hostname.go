@@ -11,7 +11,7 @@ import (
 	. "github.com/eksdrill/eksdrill/harness"
 )
 
-var _ = Scenario("resource-name-hostname", "the signer refuses a node named for its instance id", Traits{ReportedOn("al2")}, func() {
+var _ = Scenario("resource-name-hostname", "the signer refuses a node named for its instance id", Traits{ReportedOn("al2"), FixedByAWS}, func() {
 	reproduce := func(ctx context.Context, d *Drill) *Node {
 		d.AsReported(ctx, Rules{RefuseResourceNames: true})
 		d.Control(ctx).Terminate(ctx)

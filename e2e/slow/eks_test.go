@@ -159,12 +159,13 @@ func testOwnLaunchSettings(t *testing.T, s standIn) {
 	}
 	jobs := program.WriteFiles(t, map[string]string{"good.yaml": job("echo"), "bad.yaml": job("false")})
 	const run = "run healthy-join --backend eks --launch-template lab-node --instance-type m5.xlarge --out out --check "
-	good, bad := s.start(run+jobs+"/good.yaml"), s.start(run+jobs+"/bad.yaml")
+	good, bad := s.start(run+jobs+"/good.yaml"), s.start(run+jobs+"/bad.yaml --node-role second")
 	good.Until("two tainted nodes", func() bool {
 		nodes, err := s.Kube.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 		return err == nil && len(slices.DeleteFunc(nodes.Items, func(n corev1.Node) bool { return !strings.Contains(fmt.Sprint(n.Spec.Taints), "eksdrill/node") })) == 2
 	})
-	s.start("run healthy-join --backend eks --max-instances 2").Expect(2, "--max-instances 2")
+	s.start("run healthy-join --backend eks --node-role third --max-instances 2").Expect(2, "--max-instances 2")
+	s.start("run healthy-join --backend eks").Expect(2, "is using the node role eksdrill-node")
 	bad.Expect(1, "did not complete: a exited with 1")
 	if trial := good.Expect(0, "instance profile, lab-node, by eksdrill-node").Record("out/run.json").Trials[0]; *trial.RecoverySeconds < 50 {
 		t.Errorf("the join took %vs, and so did not wait for its DaemonSet", *trial.RecoverySeconds)

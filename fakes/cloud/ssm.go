@@ -52,11 +52,14 @@ type sendCommandInput struct {
 	Parameters   map[string][]string
 }
 
-func sendCommand(c *Cloud, _ *request, input sendCommandInput) (reply, *apiError) {
+func sendCommand(c *Cloud, r *request, input sendCommandInput) (reply, *apiError) {
 	if input.DocumentName != "AWS-RunShellScript" {
 		return nil, badRequest("InvalidDocument", "Only AWS-RunShellScript is known, not %q.", input.DocumentName)
 	}
 	instances, failed := c.find(input.InstanceIDs...)
+	if failed != nil && c.config.Quirks.Consistency > 0 { // a policy that goes by tags sees none yet
+		return nil, badRequest("AccessDeniedException", "%s is not authorized to perform: ssm:SendCommand on %v", r.caller.arn(), input.InstanceIDs)
+	}
 	if failed != nil || slices.ContainsFunc(instances, func(i *instance) bool {
 		return i.state != running || i.agent == "" || c.config.Clock.Now() < i.launchedAt+c.config.Quirks.AgentDelay
 	}) {

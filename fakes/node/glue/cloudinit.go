@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/eksdrill/eksdrill/fakes/node"
 	"github.com/eksdrill/eksdrill/fakes/node/userdata"
 )
@@ -62,7 +64,7 @@ func cloudInitStage(ctx context.Context) error {
 		case userdata.CloudConfig:
 			next, err := userdata.ParseConfig(part.Body)
 			failures = append(failures, err)
-			mergeConfig(&config, next)
+			mergeConfig(&config, next, part.MergeType)
 		case userdata.NodeConfig: // nodeadm's
 		case userdata.Unknown:
 			if text := strings.TrimSpace(part.Body); text != "" {
@@ -77,11 +79,9 @@ func cloudInitStage(ctx context.Context) error {
 
 // mergeConfig follows cloud-init's default, where a later list replaces an
 // earlier one, unless the later part asks to append.
-func mergeConfig(config *userdata.Config, next userdata.Config) {
-	_, appends := next.Other["merge_how"]
-	if _, ok := next.Other["merge_type"]; ok {
-		appends = true
-	}
+func mergeConfig(config *userdata.Config, next userdata.Config, header string) {
+	how, _ := yaml.Marshal([]yaml.Node{next.Other["merge_how"], next.Other["merge_type"]}) // they were YAML
+	appends := strings.Contains(header+string(how), "append")
 	config.Bootcmd = mergeList(config.Bootcmd, next.Bootcmd, appends)
 	config.WriteFiles = mergeList(config.WriteFiles, next.WriteFiles, appends)
 	config.Runcmd = mergeList(config.Runcmd, next.Runcmd, appends)

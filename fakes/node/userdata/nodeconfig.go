@@ -1,14 +1,11 @@
 package userdata
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"strings"
 
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
@@ -44,40 +41,38 @@ func MergeNodeConfigs(parts []Part) (spec NodeSpec, containerd []string, err err
 		if part.Type != NodeConfig {
 			continue
 		}
-		documents := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(part.Body)))
-		for {
-			text, err := documents.Read()
-			if errors.Is(err, io.EOF) {
-				break
-			}
-			var document *struct {
-				APIVersion string   `json:"apiVersion"`
-				Kind       string   `json:"kind"`
-				Spec       NodeSpec `json:"spec"`
-			}
-			if err == nil {
-				err = utilyaml.Unmarshal(text, &document)
-			}
-			if err != nil {
-				return NodeSpec{}, nil, fmt.Errorf("failed to decode NodeConfig: %w", err)
-			}
-			if document == nil {
-				continue
-			}
-			if document.APIVersion != "node.eks.aws/v1alpha1" || document.Kind != "NodeConfig" {
-				return NodeSpec{}, nil, fmt.Errorf("failed to decode NodeConfig: no kind %q in version %q", document.Kind, document.APIVersion)
-			}
-			found = true
-			spec.merge(document.Spec)
-			if config := document.Spec.Containerd.Config; config != "" {
-				containerd = append(containerd, config)
-			}
+		document, err := decodeNodeConfig(part)
+		if err != nil {
+			return NodeSpec{}, nil, fmt.Errorf("failed to decode NodeConfig: %w", err)
+		}
+		found = true
+		spec.merge(document)
+		if config := document.Containerd.Config; config != "" {
+			containerd = append(containerd, config)
 		}
 	}
 	if !found {
 		return NodeSpec{}, nil, ErrNoNodeConfig
 	}
 	return spec, containerd, nil
+}
+
+// decodeNodeConfig reads only a part's first YAML document, as nodeadm does.
+func decodeNodeConfig(part Part) (NodeSpec, error) {
+	var document struct {
+		APIVersion string   `json:"apiVersion"`
+		Kind       string   `json:"kind"`
+		Spec       NodeSpec `json:"spec"`
+	}
+	switch err := utilyaml.Unmarshal([]byte(part.Body), &document); {
+	case part.CutOff:
+		return NodeSpec{}, errors.New("the MIME document has no closing boundary")
+	case err != nil:
+		return NodeSpec{}, err
+	case document.APIVersion != "node.eks.aws/v1alpha1" || document.Kind != "NodeConfig":
+		return NodeSpec{}, fmt.Errorf("no kind %q in version %q", document.Kind, document.APIVersion)
+	}
+	return document.Spec, nil
 }
 
 func (s *NodeSpec) merge(next NodeSpec) {

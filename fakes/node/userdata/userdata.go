@@ -5,6 +5,7 @@ package userdata
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/base64"
 	"errors"
@@ -37,6 +38,10 @@ type Part struct {
 	Type     string
 	Filename string
 	Body     string
+	// MergeType is the header that tells cloud-init how to merge a cloud-config.
+	MergeType string
+	// CutOff marks a last part with no closing boundary, which cloud-init accepts and nodeadm does not.
+	CutOff bool
 }
 
 // Script is the body as cloud-init saves a script: without Windows line ends, if
@@ -97,10 +102,11 @@ func (p *parser) parse(header textproto.MIMEHeader, body io.Reader, depth int) (
 		body = base64.NewDecoder(base64.StdEncoding, body)
 	}
 	data, err := io.ReadAll(body)
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = nil // cloud-init accepts a last part with no closing boundary
+	cutOff := errors.Is(err, io.ErrUnexpectedEOF)
+	if decoded, failed := base64.StdEncoding.DecodeString(string(data)); failed == nil && mediaType == NodeConfig {
+		data = decoded // nodeadm needs no header to say so
 	}
-	if err == nil {
+	if err == nil || cutOff {
 		data, err = p.gunzip(data)
 	}
 	if err != nil {
@@ -115,10 +121,13 @@ func (p *parser) parse(header textproto.MIMEHeader, body io.Reader, depth int) (
 	}
 	switch mediaType {
 	case "", "text/plain", "application/gzip", "application/x-gzip", Unknown:
-		mediaType = typeOf(string(data))
+		// In a MIME document, nodeadm goes by the declared type alone.
+		if mediaType = typeOf(string(data)); mediaType == NodeConfig && depth > 0 {
+			mediaType = Unknown
+		}
 	}
 	_, disposition, _ := mime.ParseMediaType(header.Get("Content-Disposition"))
-	return []Part{{Type: mediaType, Filename: disposition["filename"], Body: string(data)}}, nil
+	return []Part{{Type: mediaType, Filename: disposition["filename"], Body: string(data), MergeType: cmp.Or(header.Get("Merge-Type"), header.Get("X-Merge-Type")), CutOff: cutOff}}, nil
 }
 
 func (p *parser) parseMultipart(reader *multipart.Reader, depth int) ([]Part, error) {
@@ -164,10 +173,15 @@ func Compose(parts ...Part) []byte {
 		if part.Filename != "" {
 			header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": part.Filename}))
 		}
+		if part.MergeType != "" {
+			header.Set("Merge-Type", part.MergeType)
+		}
 		// Writing to a bytes.Buffer cannot fail.
 		body, _ := writer.CreatePart(header)
 		_, _ = io.WriteString(body, part.Body)
 	}
-	_ = writer.Close()
+	if len(parts) == 0 || !parts[len(parts)-1].CutOff {
+		_ = writer.Close()
+	}
 	return out.Bytes()
 }

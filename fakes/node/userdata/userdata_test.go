@@ -35,10 +35,11 @@ func TestParse(t *testing.T) {
 		"no shebang":          {"true", []Part{{Type: Unknown, Body: "true"}}},
 		"base64 part":         {multipartOf("Content-Type: text/x-shellscript\nContent-Transfer-Encoding: base64\n\n" + base64.StdEncoding.EncodeToString([]byte("#!/bin/sh\ntrue"))), script},
 		"plain part":          {multipartOf("Content-Type: text/plain\n\n#!/bin/sh\ntrue"), script},
-		"no closing boundary": {strings.TrimSuffix(multipartOf("Content-Type: text/x-shellscript\n\n#!/bin/sh\ntrue"), "\n--B--\n"), script},
+		"no closing boundary": {strings.TrimSuffix(multipartOf("Content-Type: text/x-shellscript\n\n#!/bin/sh\ntrue"), "\n--B--\n"), []Part{{Type: Shell, Body: script[0].Body, CutOff: true}}},
+		"untyped NodeConfig":  {multipartOf("X-Merge-Type: list(append)\n\nkind: NodeConfig"), []Part{{Type: Unknown, Body: "kind: NodeConfig", MergeType: "list(append)"}}},
 	} {
 		if got, err := Parse([]byte(test.data)); err != nil || !reflect.DeepEqual(got, test.want) {
-			t.Errorf("%s: got %q, %v", name, got, err)
+			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
 }
@@ -53,7 +54,8 @@ func TestManySmallBombsShareOneLimit(t *testing.T) {
 func TestNodeConfigsAreMerged(t *testing.T) {
 	const head = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: "
 	spec, containerd, err := MergeNodeConfigs([]Part{
-		{Type: NodeConfig, Body: "---\n" + head + `{cluster: {name: a, cidr: c}, kubelet: {flags: [x], config: {maxPods: 1, port: 2}}}` + "\n---\n" + head + `{containerd: {config: toml}}`},
+		{Type: NodeConfig, Body: "---\n" + head + `{cluster: {name: a, cidr: c}, kubelet: {flags: [x], config: {maxPods: 1, port: 2}}}` + "\n---\n" + head + `{cluster: {cidr: ignored}}`},
+		{Type: NodeConfig, Body: head + `{containerd: {config: toml}}`},
 		{Type: Shell, Body: "kind: NodeConfig"},
 		{Type: NodeConfig, Body: head + `{cluster: {name: b}, kubelet: {flags: [z], config: {maxPods: "3"}}}`},
 	})
@@ -85,12 +87,12 @@ func FuzzParse(f *testing.F) {
 		}
 		_, _, _ = MergeNodeConfigs(parts)
 		for _, part := range parts {
-			if _, _ = ParseConfig(part.Body); strings.HasPrefix(part.Body, "\x1f\x8b") || part.Filename != "" {
-				return // unpacked once more, or quoted anew
+			if _, _ = ParseConfig(part.Body); strings.HasPrefix(part.Body, "\x1f\x8b") || part.Filename+part.MergeType != "" || part.CutOff || part.Type == NodeConfig {
+				return // unpacked once more, quoted anew, or cut off
 			}
 		}
 		if again, err := Parse(Compose(parts...)); err != nil || !reflect.DeepEqual(again, parts) {
-			t.Errorf("%q became %q, %v", parts, again, err)
+			t.Errorf("%+v became %+v, %v", parts, again, err)
 		}
 	})
 }

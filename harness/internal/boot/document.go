@@ -74,7 +74,9 @@ func Load(raw []byte) (*Document, error) {
 	if d.Parts, err = userdata.Parse(data); err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(d.Parts, func(p userdata.Part) bool { return p.Type != userdata.Unknown || al2Fragment.MatchString(p.Body) }) {
+	if !slices.ContainsFunc(d.Parts, func(p userdata.Part) bool {
+		return p.Type != userdata.Unknown || al2Fragment.MatchString(p.Body) || strings.Contains(p.Body, "NodeConfig")
+	}) {
 		return nil, errors.New("it is not user data: expected a script that starts with #!, #cloud-config, a NodeConfig or a MIME multipart document")
 	}
 	d.survey()
@@ -103,6 +105,12 @@ func (d *Document) survey() {
 	if !joins[ami.AL2023] && !hasNodeConfig && slices.ContainsFunc(d.Parts, func(p userdata.Part) bool { return al2Fragment.MatchString(p.Body) }) || joins[ami.AL2] && !joins[ami.AL2023] {
 		d.Family = ami.AL2
 	}
+}
+
+// NamesNodeByID reports whether nodeadm is told to name the node for its instance id.
+func (d *Document) NamesNodeByID() bool {
+	spec, _, _ := userdata.MergeNodeConfigs(d.Parts) // without a NodeConfig, it is not
+	return spec.FeatureGates["InstanceIdNodeName"]
 }
 
 // WindowsLineEnds reports whether a script relies on cloud-init to convert its line ends.

@@ -39,8 +39,8 @@ func TestOnlyTheClusterIsReplaced(t *testing.T) {
 		family        ami.Family
 	}{
 		"arguments": {
-			"#!/bin/bash\nmkdir /etc/prod\nsudo /etc/eks/bootstrap.sh --b64-cluster-ca CA \\\n  prod --apiserver-endpoint 'https://a.invalid' # prod\n",
-			"#!/bin/bash\nmkdir /etc/prod\nsudo /etc/eks/bootstrap.sh --b64-cluster-ca 'TEFC' \\\n  'lab' --apiserver-endpoint 'https://127.0.0.1:1' # prod\n", ami.AL2,
+			"#!/bin/bash\nmkdir /etc/prod\nretry 3 sudo /etc/eks/bootstrap.sh --b64-cluster-ca CA \\\n  prod --apiserver-endpoint 'https://a.invalid' # prod\n",
+			"#!/bin/bash\nmkdir /etc/prod\nretry 3 sudo /etc/eks/bootstrap.sh --b64-cluster-ca 'TEFC' \\\n  'lab' --apiserver-endpoint 'https://127.0.0.1:1' # prod\n", ami.AL2,
 		},
 		"variables, one of them unknown": {
 			"#!/bin/bash\nexport N=prod\nC=$(fetch)\n/etc/eks/bootstrap.sh \"${N}\" --b64-cluster-ca $C\n",
@@ -90,7 +90,7 @@ func TestAFragmentGetsABootstrap(t *testing.T) {
 	} {
 		document := load(t, text)
 		if parts, _ := document.For(lab, family, nil); document.Family != family || len(parts) != 2 || !strings.Contains(parts[1].Body, "TEFC") {
-			t.Errorf("%q: %s, %q", text, document.Family, parts)
+			t.Errorf("%q: %s, %+v", text, document.Family, parts)
 		}
 	}
 }

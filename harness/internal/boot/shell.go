@@ -109,11 +109,12 @@ func hereDocument(script string, redirect *syntax.Redirect) (splice, bool) {
 
 func (w rewriter) bootstrapArguments(words []*syntax.Word, editWord func(key string, word *syntax.Word)) {
 	literal := func(i int) string { return w.variables.expand(words[i]) }
-	start := 0
-	for start < len(words) && (slices.Contains([]string{"sudo", "exec", "env", "bash", "sh"}, path.Base(literal(start))) || strings.HasPrefix(literal(start), "-")) {
-		start++
-	}
-	if start == len(words) || literal(start) != "/etc/eks/bootstrap.sh" {
+	// It may follow sudo, timeout or a retry function. To these it is only a file.
+	handlers := strings.Fields("[ awk cat chmod chown cp echo grep install ln ls mv patch printf rm sed stat tee test")
+	start := slices.IndexFunc(words, func(word *syntax.Word) bool {
+		return w.variables.expand(word) == "/etc/eks/bootstrap.sh" || slices.Contains(handlers, path.Base(w.variables.expand(word)))
+	})
+	if start < 0 || path.Base(literal(start)) != "bootstrap.sh" {
 		return
 	}
 	named := false

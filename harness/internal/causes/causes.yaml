@@ -48,7 +48,7 @@
   fix: Check the variables on that line in the user data as it reaches the instance.
 - id: script-syntax
   stages: [user-data]
-  match: syntax error|unexpected EOF|failed loading cloud-config
+  match: syntax error(. unexpected end of file| near unexpected token)|unexpected EOF while|failed loading cloud-config
   certain: true
   cause: The user data does not parse.
   fix: Mend the line that the evidence names.
@@ -87,10 +87,15 @@
   fix: Pass cluster.certificateAuthority.data from DescribeCluster unchanged, once the cluster is ACTIVE.
 - id: kubelet-flag
   stages: [kubelet]
-  match: unknown flag|failed to parse kubelet flag|unknown command|unrecognized feature gate|failed to validate kubelet flags
+  match: unknown flag|unrecognized feature gate
   certain: true
   cause: This kubelet does not accept one of its flags; flags are removed between releases.
   fix: Take the flag out of the unit or the user data, or move it into kubelet's configuration.
+- id: kubelet-flag-value
+  stages: [kubelet]
+  match: failed to parse kubelet flag|unknown command|failed to validate kubelet flags
+  cause: A flag of kubelet's has an empty or malformed value, or a space has split it in two.
+  fix: Mend the flag that the evidence names, and check its quoting.
 - id: lab-lacks-for-kubelet
   stages: [kubelet]
   match: credential.provider.*(no such file|does not exist|did not exist)|Failed to start ContainerManager|[iI]nvalid kernel flag|cpu ?manager
@@ -255,6 +260,10 @@
 - id: windows-line-ends
   cause: A script has Windows (CRLF) line ends. It works only because cloud-init converts the scripts that it is handed directly; run in any other way, it fails.
   fix: Save it with LF line ends, for instance with dos2unix.
+- id: other-kubelet
+  lab: true
+  cause: The lab's kubelet no longer has this flag or feature gate. The release that your nodes run may still have it.
+  fix: Take it out before you upgrade. To judge the file by your own release, pass an --image that carries your kubelet.
 - id: proxy
   lab: true
   cause: The user data sets up a proxy, and a lab has none. What matters is whether the real one lets the node through.

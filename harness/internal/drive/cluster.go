@@ -8,6 +8,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/eksdrill/eksdrill/harness/internal/awsauth"
 	"github.com/eksdrill/eksdrill/harness/internal/backend"
 	"github.com/eksdrill/eksdrill/harness/internal/boot"
 	"github.com/eksdrill/eksdrill/harness/internal/clock"
@@ -71,7 +72,7 @@ func Open(ctx context.Context, options Options) (_ *Cluster, err error) {
 	}
 	if c.Lab != nil {
 		c.Plan.Family = options.Image.Family
-	} else if err := c.Claim(background, c.Owner); err != nil {
+	} else if err := c.Claim(background, c.Owner, s.NodeRole); err != nil {
 		return nil, err
 	}
 	if c.history, err = watch(background, ctx, c.Kube, c.Owner); err != nil {
@@ -105,6 +106,19 @@ func (c *Cluster) Close(ctx context.Context) error {
 
 // NodeRole is the ARN of the role that the trial's instances have.
 func (c *Cluster) NodeRole() string { return c.RoleARN(c.Settings.NodeRole) }
+
+// AllowFor maps a role as user data needs that names its node for the instance id.
+func (c *Cluster) AllowFor(ctx context.Context, document *boot.Document, roleARN string) error {
+	switch {
+	case document == nil || !document.NamesNodeByID():
+		return nil
+	case c.Lab == nil || !c.UsesAWSAuth():
+		return errors.New("user data with InstanceIdNodeName needs a mapping of its own, which only a lab that reads aws-auth can give it")
+	}
+	entry := awsauth.NodeEntry(roleARN)
+	entry.Username = "system:node:{{SessionName}}"
+	return c.MapRole(ctx, c.Owner, entry, true)
+}
 
 // Script is the user data of a healthy node.
 func (c *Cluster) Script() boot.Script {

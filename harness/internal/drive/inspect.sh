@@ -1,6 +1,10 @@
 # Prints the state of the units that a join depends on, and the lines of their
 # journals that tell something. It is compressed to fit SSM's limit on output.
 set -o pipefail
+if ! systemctl --version | awk 'NR == 1 && $2 < 239 { exit 1 }'; then
+  echo "its systemd is older than 239, as Amazon Linux 2's is, and cannot tell what a drill needs to know; use an AL2023 AMI" >&2
+  exit 1
+fi
 units="nodeadm-config cloud-init cloud-final nodeadm-run containerd kubelet"
 {
   systemctl show --property Id,ActiveState,NRestarts,MainPID,Job $units

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -44,10 +45,11 @@ type Cluster struct {
 	// Poll is the longest pause between two looks at something that is under way.
 	Poll time.Duration
 
-	arn arn.ARN
-	vpc *ekstypes.VpcConfigResponse
-	eks *awseks.Client
-	ssm *ssm.Client
+	launched sync.Map // when each instance was, by id
+	arn      arn.ARN
+	vpc      *ekstypes.VpcConfigResponse
+	eks      *awseks.Client
+	ssm      *ssm.Client
 }
 
 // Open finds a cluster. It authenticates with admin if that is given, and

@@ -45,6 +45,10 @@ func hasCode(err error, codes ...string) bool {
 	return ok && slices.Contains(codes, failure.ErrorCode())
 }
 
+func isDenial(err error) bool {
+	return hasCode(err, "UnauthorizedOperation", "AccessDenied", "AccessDeniedException")
+}
+
 // Denied opens the message of an action that the credentials do not allow.
 const Denied = "AWS denied"
 
@@ -57,7 +61,7 @@ func Explain(err error) error {
 	action := strings.ToLower(strings.ReplaceAll(operation.Service(), " ", "")) + ":" + operation.Operation()
 	failure, answered := errors.AsType[smithy.APIError](err)
 	switch {
-	case hasCode(err, "UnauthorizedOperation", "AccessDenied", "AccessDeniedException"):
+	case isDenial(err):
 		return fmt.Errorf("%s %s (%s): allow what ci/cloudformation/roles.yaml allows", Denied, action, failure.ErrorMessage())
 	case hasCode(err, "InvalidClientTokenId", "UnrecognizedClientException", "AuthFailure", "SignatureDoesNotMatch", "InvalidSignatureException", "ExpiredToken", "ExpiredTokenException"):
 		return fmt.Errorf("AWS refused the credentials (%s): renew them, and check that AWS_REGION is enabled for the account", failure.ErrorMessage())

@@ -60,6 +60,7 @@ func (c *Cluster) Launch(ctx context.Context, owner Owner, launch Launch) ([]str
 	var ids []string
 	for _, instance := range launched.Instances {
 		ids = append(ids, aws.ToString(instance.InstanceId))
+		c.launched.Store(aws.ToString(instance.InstanceId), time.Now())
 	}
 	return ids, nil
 }
@@ -83,11 +84,18 @@ func (c *Cluster) instances(ctx context.Context) ([]ec2types.Instance, error) {
 	return found, nil
 }
 
-// Terminate ends instances, even ones so new that EC2 does not know them yet.
-func (c *Cluster) Terminate(ctx context.Context, ids ...string) error {
-	return c.await(ctx, 2*time.Minute, fmt.Sprint("EC2 to know ", ids), func() (bool, error) {
-		_, err := c.EC2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
-		if hasCode(err, "InvalidInstanceID.NotFound") {
+// tooNewForIAM reports a denial that may only mean that the instance's tags, on
+// which the policy depends, are not visible yet.
+func (c *Cluster) tooNewForIAM(err error, id string) bool {
+	launched, ours := c.launched.Load(id)
+	return isDenial(err) && ours && time.Since(launched.(time.Time)) < time.Minute
+}
+
+// Terminate ends an instance, even one so new that EC2 does not know it yet.
+func (c *Cluster) Terminate(ctx context.Context, id string) error {
+	return c.await(ctx, 2*time.Minute, "EC2 to know "+id, func() (bool, error) {
+		_, err := c.EC2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{id}})
+		if hasCode(err, "InvalidInstanceID.NotFound") || c.tooNewForIAM(err, id) {
 			return false, nil
 		}
 		return true, err
@@ -114,7 +122,7 @@ func (c *Cluster) Run(ctx context.Context, id, script string) (output Output, er
 	sent, err := c.ssm.SendCommand(ctx, &ssm.SendCommandInput{
 		InstanceIds: []string{id}, DocumentName: aws.String("AWS-RunShellScript"), Parameters: map[string][]string{"commands": {script}},
 	})
-	if hasCode(err, "InvalidInstanceId") {
+	if hasCode(err, "InvalidInstanceId") || c.tooNewForIAM(err, id) {
 		return output, fmt.Errorf("%s: %w", id, ErrNoAgent)
 	} else if err != nil {
 		return output, Explain(err)

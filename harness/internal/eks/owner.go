@@ -69,9 +69,9 @@ func ownerOfGroups(groups []string) (Owner, bool) {
 
 // Claim renews a lease until ctx ends, which is how a sweep tells a run that is
 // alive from one that was killed.
-func (c *Cluster) Claim(ctx context.Context, owner Owner) error {
+func (c *Cluster) Claim(ctx context.Context, owner Owner, nodeRole string) error {
 	leases := c.Kube.CoordinationV1().Leases(Namespace)
-	lease, err := leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "eksdrill-" + owner.Trial, Labels: owner.Tags()}}, metav1.CreateOptions{})
+	lease, err := leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "eksdrill-" + owner.Trial, Labels: owner.Tags()}, Spec: coordinationv1.LeaseSpec{HolderIdentity: &nodeRole}}, metav1.CreateOptions{})
 	if err != nil {
 		return err
 	}

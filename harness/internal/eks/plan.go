@@ -58,8 +58,13 @@ func (c *Cluster) Plan(ctx context.Context, request Request) (Plan, error) {
 	}
 	// Whatever the template says, an instance that powers off must be gone.
 	input.InstanceInitiatedShutdownBehavior, input.DisableApiTermination = ec2types.ShutdownBehaviorTerminate, aws.Bool(false)
-	if template.MetadataOptions == nil {
+	if theirs := template.MetadataOptions; theirs == nil {
 		input.MetadataOptions = &ec2types.InstanceMetadataOptionsRequest{HttpTokens: ec2types.HttpTokensStateRequired}
+	} else if theirs.InstanceMetadataTags == ec2types.LaunchTemplateInstanceMetadataTagsStateEnabled { // EC2 then refuses a slash in a tag's key
+		input.MetadataOptions = &ec2types.InstanceMetadataOptionsRequest{
+			HttpTokens: ec2types.HttpTokensState(theirs.HttpTokens), HttpPutResponseHopLimit: theirs.HttpPutResponseHopLimit, InstanceMetadataTags: ec2types.InstanceMetadataTagsStateDisabled,
+		}
+		plan.replace("tags in metadata", "enabled", "disabled")
 	}
 
 	plan.replace("AMI", aws.ToString(template.ImageId), plan.AMI)
@@ -170,8 +175,9 @@ func (c *Cluster) chooseNetwork(subnet string, template *ec2types.ResponseLaunch
 	plan.Subnet = cmp.Or(subnet, aws.ToString(theirs.SubnetId), c.vpc.SubnetIds[0])
 	plan.replace("subnet", aws.ToString(theirs.SubnetId), plan.Subnet)
 	groups := slices.Concat(theirs.Groups, template.SecurityGroupIds)
-	if len(groups) == 0 {
-		groups = []string{aws.ToString(c.vpc.ClusterSecurityGroupId)}
+	if own := aws.ToString(c.vpc.ClusterSecurityGroupId); !slices.Contains(groups, own) {
+		plan.replace("security groups", strings.Join(groups, " and "), "those and the cluster's")
+		groups = append(groups, own)
 	}
 	// EC2 takes a subnet and groups either for the instance or for an interface, never both.
 	if len(template.NetworkInterfaces) == 0 {

@@ -52,15 +52,28 @@ func (c *Cluster) Clean(ctx context.Context, matches func(Owner) bool) error {
 // Leftovers lists the resources of runs that are no longer alive.
 func (c *Cluster) Leftovers(ctx context.Context) ([]Resource, error) {
 	resources, err := c.Resources(ctx)
-	alive, leaseErr := c.liveRuns(ctx)
+	alive, leaseErr := c.liveRuns(ctx, RunTag)
 	return slices.DeleteFunc(resources, func(r Resource) bool {
-		return (alive[r.Owner.Run] || leaseErr != nil) && time.Now().Before(r.Owner.Expires)
+		return (alive[r.Owner.Run] != "" || leaseErr != nil) && time.Now().Before(r.Owner.Expires)
 	}), errors.Join(err, leaseErr)
 }
 
-// liveRuns watches the leases for a few heartbeats, which needs no clock in common.
-func (c *Cluster) liveRuns(ctx context.Context) (map[string]bool, error) {
-	leases, options := c.Kube.CoordinationV1().Leases(Namespace), metav1.ListOptions{LabelSelector: RunTag}
+// CheckAlone fails if another run is using the node role: each would break, or
+// mend, the other's mapping.
+func (c *Cluster) CheckAlone(ctx context.Context, owner Owner, nodeRole string) error {
+	alive, err := c.liveRuns(ctx, RunTag+","+RunTag+"!="+owner.Run)
+	for run, role := range alive {
+		if role == nodeRole {
+			return fmt.Errorf("run %s is using the node role %s in cluster %s: wait for it to end, or pass another --node-role", run, role, c.Name)
+		}
+	}
+	return err
+}
+
+// liveRuns returns the node role of each selected run that is alive. It watches
+// their leases for a few heartbeats, which needs no clock in common.
+func (c *Cluster) liveRuns(ctx context.Context, selector string) (map[string]string, error) {
+	leases, options := c.Kube.CoordinationV1().Leases(Namespace), metav1.ListOptions{LabelSelector: selector}
 	before, err := leases.List(ctx, options)
 	if err != nil || len(before.Items) == 0 {
 		return nil, err
@@ -77,10 +90,10 @@ func (c *Cluster) liveRuns(ctx context.Context) (map[string]bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	alive := map[string]bool{}
+	alive := map[string]string{}
 	for _, lease := range after.Items {
 		if versions[lease.Name] != lease.ResourceVersion {
-			alive[lease.Labels[RunTag]] = true
+			alive[lease.Labels[RunTag]] = aws.ToString(lease.Spec.HolderIdentity)
 		}
 	}
 	return alive, nil

@@ -55,7 +55,7 @@ func (s *Session) await(ctx context.Context, node *drive.Node) (joined bool, err
 		if host.Units["cloud-init"].State == "inactive" || c.Now()-stuck.lab > 2*time.Since(stuck.wall) || stuck.wall.IsZero() {
 			stuck.wall, stuck.lab = time.Now(), c.Now()
 		}
-		if time.Since(stuck.wall) > blockLimit && host.Units != nil {
+		if inScript := host.Units["cloud-init"].State == "activating" || host.Units["cloud-final"].State == "activating"; inScript && time.Since(stuck.wall) > blockLimit && (joined || len(host.Starts("kubelet")) == 0) {
 			trace, err := s.readTrace(ctx, node.ID)
 			return !strings.Contains(s.quote(ctx, node.ID, trace.current), "bootstrap.sh") && trace.current != place{}, err
 		}
@@ -131,13 +131,16 @@ func (v verdicts) ofFailed(ctx context.Context, d causes.Diagnosis) Finding {
 	if d.ID == "unmapped" {
 		d.Cause, d.Evidence = v.whyUnmapped(d.Evidence)
 	}
+	if d.ID == "kubelet-flag" && v.Cluster.Settings.Image == "" {
+		d.Cause = causes.Named("other-kubelet")
+	}
 	var at place
 	if d.Stage == reports.StageUserData {
 		at = v.trace.failed
 	}
 	boot := causes.Diagnose(reports.StageUserData, v.host.BootOutput())
 	switch {
-	case d.Certain:
+	case d.Certain || d.ID == "other-kubelet":
 	case v.trace.lacks != "":
 		return v.lacking(ctx)
 	case boot.Lab:

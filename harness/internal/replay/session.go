@@ -90,6 +90,7 @@ func (s *Session) replay(ctx context.Context) error {
 	if err := s.applyAWSAuth(ctx); err != nil {
 		return err
 	}
+	s.Result.NotChecked = append(s.Result.NotChecked, "any other kubelet than "+strings.TrimPrefix(c.Describe(c.Image.Kubelet), "kubelet "))
 	own := c.Script()
 	own.KubeletFlags = nil
 	parts := own.Parts(c.Plan.Family)
@@ -128,7 +129,8 @@ func (s *Session) replay(ctx context.Context) error {
 func (s *Session) applyAWSAuth(ctx context.Context) error {
 	c := s.Cluster
 	if s.input.awsAuth == nil {
-		return c.Admit(ctx, c.Owner, asSTSReports(s.input.roles[0]))
+		role := asSTSReports(s.input.roles[0])
+		return cmp.Or(c.Admit(ctx, c.Owner, role), c.AllowFor(ctx, s.input.userData, role))
 	}
 	configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: awsauth.Name}, Data: s.input.awsAuth}
 	if _, err := c.Kube.CoreV1().ConfigMaps(awsauth.Namespace).Create(ctx, configMap, metav1.CreateOptions{}); err != nil {

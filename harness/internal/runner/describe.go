@@ -35,9 +35,10 @@ func (j Job) planned() time.Duration {
 func (p *Plan) Length() time.Duration {
 	slots := make([]time.Duration, p.Parallel) // when each is free, earliest first
 	for _, job := range p.Jobs {
-		slots[0] += job.planned()
-		if job.Alone && job.Skip == "" {
-			slots = slices.Repeat([]time.Duration{slices.Max(append(slots[1:], slots[0]-job.planned())) + job.planned()}, p.Parallel)
+		if job.Alone {
+			slots = slices.Repeat([]time.Duration{slices.Max(slots) + job.planned()}, p.Parallel)
+		} else {
+			slots[0] += job.planned()
 		}
 		slices.Sort(slots)
 	}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,7 @@ func (p *Plan) Execute(ctx context.Context, dir, command string, listener Listen
 				err = errors.Join(err, fmt.Errorf("cleaning up: %w; run `eksdrill sweep --cluster %s`", failed, p.cluster.Name))
 			}
 		}()
-		if err := p.cluster.Claim(ctx, owner); err != nil {
+		if err := cmp.Or(p.cluster.Claim(ctx, owner, p.Settings.NodeRole), p.cluster.CheckAlone(ctx, owner, p.Settings.NodeRole)); err != nil {
 			return r.runs(), err
 		}
 		if !p.cluster.UsesAWSAuth() { // the trials share the role's one access entry

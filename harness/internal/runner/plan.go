@@ -74,6 +74,8 @@ func NewPlan(ctx context.Context, request Request) (*Plan, error) {
 			round = append(round, job)
 		}
 	}
+	// Those that run alone come last, so that the others can overlap.
+	slices.SortStableFunc(round, func(a, b Job) int { return cmp.Compare(a.weight(2), b.weight(2)) })
 	// The sides take turns, and swap who goes first, so that drift in the host
 	// or the cluster falls on both alike.
 	for range p.Trials {
@@ -83,6 +85,9 @@ func NewPlan(ctx context.Context, request Request) (*Plan, error) {
 		}
 	}
 	p.Parallel = cmp.Or(p.Parallel, p.usualParallel())
+	if s.Backend == settings.EKS { // a trial has two instances at most, and a count of them may lag
+		p.Parallel = min(p.Parallel, max(1, s.MaxInstances/2))
+	}
 	return p, nil
 }
 
@@ -91,7 +96,7 @@ func (p *Plan) usualParallel() int {
 	cores := runtime.GOMAXPROCS(0)
 	switch p.Settings.Backend {
 	case settings.EKS:
-		return max(1, min(6, p.Settings.MaxInstances/2))
+		return 6
 	case settings.Kind:
 		return min(cores, 4)
 	}
@@ -142,7 +147,8 @@ func (p *Plan) planOnEKS(ctx context.Context, job *Job) error {
 	}
 	launch := p.launches[job.Side]
 	job.Image, job.Settings.Image = launch.AMI, launch.AMI
-	job.Alone, job.Skip = job.Spec.Needs(suite.AWSAuth), job.Spec.Unmet(settings.EKS, launch.Family, p.cluster.UsesAWSAuth())
+	job.Skip = job.Spec.Unmet(settings.EKS, launch.Family, p.cluster.UsesAWSAuth())
+	job.Alone = job.Skip == "" && job.Spec.Needs(suite.AWSAuth)
 	return nil
 }
 

@@ -44,13 +44,7 @@ func Run(ctx context.Context, jobs []Job, parallel int, listener Listener) {
 	var running sync.WaitGroup
 	var mu sync.Mutex
 	for i, job := range jobs {
-		weight := int64(1)
-		if job.Alone {
-			weight = int64(parallel)
-		}
-		if job.Skip != "" {
-			weight = 0
-		}
+		weight := job.weight(parallel)
 		if slots.Acquire(ctx, weight) != nil {
 			break
 		}
@@ -68,6 +62,14 @@ func Run(ctx context.Context, jobs []Job, parallel int, listener Listener) {
 		})
 	}
 	running.Wait()
+}
+
+// weight is how many of so many slots the job takes.
+func (j Job) weight(slots int) int64 {
+	if j.Alone {
+		return int64(slots)
+	}
+	return 1
 }
 
 func (j Job) run(ctx context.Context, tell func(suite.Message)) {

@@ -34,6 +34,7 @@ const (
 	Extra          = "extra"
 	Headline       = "headline"
 	ImageSensitive = "image-sensitive"
+	FixedByAWS     = "fixed-by-aws"
 	Stall          = "stall"
 	OwnUserData    = "own-user-data"
 	NoRecovery     = "no-recovery"
@@ -131,6 +132,7 @@ func (s Spec) Expectation(chosen settings.Settings) reports.Expectation {
 	_, budgeted := chosen.Budgets[s.Name()]
 	return reports.Expectation{
 		NoRecovery: s.Has(NoRecovery) && !budgeted, BudgetSeconds: drive.Seconds(s.Budget(chosen)), AtLeastSeconds: drive.Seconds(s.duration(KeyAtLeast)),
+		Immune:     s.Has(FixedByAWS) && chosen.Backend == settings.EKS,
 		AsReported: chosen.Backend != settings.EKS && chosen.Image == "" && chosen.Controller == "reported",
 	}
 }

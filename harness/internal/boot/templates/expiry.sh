@@ -1,3 +1,4 @@
 #!/bin/sh
-minutes=$((({{.}} - $(date +%s) + 59) / 60))
-shutdown -P "+$((minutes > 0 ? minutes : 0))"
+# A timer of systemd's own, as logind, which shutdown asks, is not up this early.
+seconds=$(({{.}} - $(date +%s)))
+systemd-run --no-block --on-active="$((seconds > 1 ? seconds : 1))" --timer-property=AccuracySec=1s /usr/sbin/poweroff
