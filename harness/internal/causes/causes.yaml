@@ -59,7 +59,7 @@
   fix: Run the bootstrap again or replace the instance, and check the node role's permissions.
 - id: lab-lacks
   stages: [user-data]
-  match: a lab has no|command not found|No such file or directory|no such file or directory|Read-only file system|Operation not permitted|Permission denied|Unit .* (not found|does not exist|not loaded)|invalid (user|group)|Network is unreachable|RTNETLINK
+  match: a lab has no|command not found|No such file or directory|no such file or directory|Read-only file system|Operation not permitted|Permission denied|Unit .* (not found|does not exist|not loaded)|invalid (user|group)|Network is unreachable|RTNETLINK|^mount. 
   lab: true
   cause: The user data needs something that a sealed lab does not have, though the real AMI or network may.
   fix: Supply it under rootfs/ of an image folder (a script that does nothing will do for a tool), and pass that with --image.

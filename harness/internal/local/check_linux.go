@@ -39,7 +39,7 @@ func remedy(failure string, usedSystemdRun bool, setting func(string) string, in
 	case setting("kernel/unprivileged_userns_clone") == "0":
 		return "user namespaces are for root only; run `sudo sysctl -w kernel.unprivileged_userns_clone=1`"
 	case inContainer:
-		return "this is a container; start it with `--privileged --cgroupns=private`, or run eksdrill on the host"
+		return "this is a container; start it with `--privileged --cgroupns=private` and run eksdrill in it as root, or run it on the host"
 	case setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
 		return "AppArmor restricts user namespaces, as on Ubuntu 24.04; run `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`"
 	case usedSystemdRun && !strings.HasPrefix(failure, "eksdrill"):
