@@ -23,7 +23,7 @@ programs: build
 	@bin/eksdrill doctor --build
 
 test: test-short test-scenarios
-	$(TEST) -parallel 4 ./e2e
+	$(TEST) -parallel 4 ./harness/internal/drive ./e2e
 
 # Needs no lab.
 test-short:

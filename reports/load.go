@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -45,7 +46,7 @@ func decode(content []byte) (Run, error) {
 	}
 	var run Run
 	err := json.Unmarshal(content, &run)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && syntax.Offset >= int64(len(content)) {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && strings.Contains(syntax.Error(), "unexpected end") {
 		return Run{}, errors.New("the record is cut off: its JSON ends early")
 	}
 	switch {

@@ -55,7 +55,7 @@ func (p Part) Script() string {
 
 var (
 	mimeHeader = regexp.MustCompile(`(?i)^(mime-version|content-type):`)
-	nodeConfig = regexp.MustCompile(`(?m)^[^#\n]*kind"?\s*:\s*["']?NodeConfig`)
+	nodeConfig = regexp.MustCompile(`(?mi)^[^#\n]*kind"?\s*:\s*["']?NodeConfig`)
 )
 
 // Parse splits user data, gzipped or not, into its parts.

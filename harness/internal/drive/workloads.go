@@ -3,10 +3,10 @@ package drive
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -51,9 +51,10 @@ func ParseJob(content []byte) (*batchv1.Job, error) {
 	if err := yaml.UnmarshalStrict(textfile.Decode(content), &job); err != nil {
 		return nil, fmt.Errorf("it must hold one Job: %w", err)
 	}
-	if job.Kind != "Job" || len(job.Spec.Template.Spec.Containers) == 0 {
-		return nil, errors.New("it must hold one Job, with at least one container")
+	if !strings.EqualFold(job.Kind, "Job") || len(job.Spec.Template.Spec.Containers) == 0 {
+		return nil, fmt.Errorf("it must hold one Job with a container, and has kind %q and %d containers", job.Kind, len(job.Spec.Template.Spec.Containers))
 	}
+	job.TypeMeta = metav1.TypeMeta{}
 	return &job, nil
 }
 

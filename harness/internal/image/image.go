@@ -72,7 +72,11 @@ func Load(reference string) (Image, error) {
 		return Image{}, fmt.Errorf("unknown image %q: give %s, or a folder with an image.yaml", reference, builtinNames())
 	}
 	manifestPath := filepath.Join(reference, entries[index].Name())
-	image, err := fromManifest(manifestPath, filepath.Base(dir))
+	content, err := textfile.Read(manifestPath)
+	if err != nil {
+		return Image{}, err
+	}
+	image, err := fromManifest(content, filepath.Base(dir))
 	if err != nil {
 		return Image{}, fmt.Errorf("%s: %w", manifestPath, err)
 	}
@@ -103,11 +107,7 @@ func builtinNames() string {
 	return strings.Join(names, ", ")
 }
 
-func fromManifest(path, folder string) (Image, error) {
-	content, err := textfile.Read(path)
-	if err != nil {
-		return Image{}, err
-	}
+func fromManifest(content []byte, folder string) (Image, error) {
 	var m manifest
 	if err := yaml.UnmarshalStrict(content, &m); err != nil {
 		return Image{}, fmt.Errorf("%w (the keys are name, family, kubelet and remove)", err)
