@@ -10,7 +10,7 @@ KIND ?= ci/with-kind.sh
 # Flags and trial names for `make run`.
 ARGS ?=
 
-.PHONY: run build programs test test-short test-scenarios test-slow test-kind test-race fuzz lint bench calibrate soak dist
+.PHONY: run build programs test test-short test-scenarios test-commands test-slow test-kind test-race fuzz lint bench calibrate soak dist
 
 run: build
 	@bin/eksdrill run $(ARGS)
@@ -22,15 +22,19 @@ build:
 programs: build
 	@bin/eksdrill doctor --build
 
-test: test-short test-scenarios
-	$(TEST) -parallel 4 ./harness/internal/drive ./e2e
+# Side by side, each fills the other's waits.
+test: test-short
+	@$(MAKE) --no-print-directory -j2 test-scenarios test-commands
 
 # Needs no lab.
 test-short:
 	go test -short ./...
 
 test-scenarios: programs
-	go tool ginkgo --procs 4 --fail-on-pending --timeout 60m ./scenarios -- -eksdrill.all
+	go tool ginkgo --procs 3 --fail-on-pending --timeout 60m ./scenarios -- -eksdrill.all
+
+test-commands: programs
+	$(TEST) -p 1 -parallel 3 ./harness/internal/drive ./e2e
 
 # Comparisons, the EKS backend against a lab, abuse, installing, and the browser.
 test-slow: programs

@@ -45,8 +45,8 @@ func (m Member) Kill() {
 	}
 }
 
-// Family lists the process and all below it, parents first. That includes
-// orphans, which are known by a mark in their environment.
+// Family lists the process and all below it: first those that carry its mark in
+// their environment, orphans too, then their descendants, parents first.
 func (p *Process) Family() []Member {
 	paths, _ := filepath.Glob("/proc/[0-9]*")
 	var family, others []Member

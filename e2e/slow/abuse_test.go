@@ -57,7 +57,7 @@ func TestKillAtRandomMoments(t *testing.T) {
 		} else {
 			time.Sleep(time.Duration(random.Int64N(int64(2 * time.Second)))) // the random moment, not a wait for anything
 		}
-		// In turn the CLI, the trial's process, the keeper and the supervisor.
+		// The first four are the CLI, the trial's process, the keeper and the supervisor.
 		victim := family[round/3]
 		family = append(family, run.Family()...)
 		victim.Kill()

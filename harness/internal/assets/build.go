@@ -29,6 +29,8 @@ type builder struct {
 	cache    string
 	lock     *os.File
 	progress io.Writer
+	// downloading is set once the user has been told.
+	downloading bool
 }
 
 // A batch is the programs that one go build can make.
@@ -127,14 +129,13 @@ func (b *builder) goTool(ctx context.Context, batch *batch, see func(line string
 		return err
 	}
 	var last []string
-	downloading := false
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		line := lines.Text()
 		if !strings.HasPrefix(line, "go: downloading") {
 			see(line)
 			last = append(last[max(0, len(last)-10):], line)
-		} else if !downloading {
-			downloading = true
+		} else if !b.downloading {
+			b.downloading = true
 			fmt.Fprintln(b.progress, "  downloading Go modules")
 		}
 	}
