@@ -54,6 +54,16 @@ func (l *lab) startControlPlane(ctx context.Context, admin certs.KeyPair) error 
 	}); err != nil {
 		return err
 	}
+	connect := func(address string) (err error) {
+		l.rest = &rest.Config{
+			Host: "https://" + address, QPS: -1,
+			TLSClientConfig: rest.TLSClientConfig{CAData: l.authority.Cert, CertData: admin.Cert, KeyData: admin.Key},
+		}
+		if l.kube, err = kubernetes.NewForConfig(l.rest); err != nil {
+			return err
+		}
+		return awaitStart(ctx, "kube-apiserver", l.checkAPIServer)
+	}
 	l.apiAddress, err = l.substrate.StartControlPlane(ctx, ControlPlane{
 		PKI: l.pki(""),
 		APIServer: map[string]string{
@@ -72,18 +82,12 @@ func (l *lab) startControlPlane(ctx context.Context, admin certs.KeyPair) error 
 		// With its signer on, it would sign whatever is approved.
 		ControllerManager: map[string]string{"controllers": "*,-csrsigning", "leader-elect": "false"},
 		Run:               func(program string, args ...string) { l.daemons.start(ctx, program, args, nil) },
+		AwaitAPI:          connect,
 	})
 	if err != nil {
 		return err
 	}
-	l.rest = &rest.Config{
-		Host: "https://" + l.apiAddress, QPS: -1,
-		TLSClientConfig: rest.TLSClientConfig{CAData: l.authority.Cert, CertData: admin.Cert, KeyData: admin.Key},
-	}
-	if l.kube, err = kubernetes.NewForConfig(l.rest); err != nil {
-		return err
-	}
-	return awaitStart(ctx, "kube-apiserver", l.checkAPIServer)
+	return connect(l.apiAddress)
 }
 
 func (l *lab) checkAPIServer(ctx context.Context) error {

@@ -48,6 +48,8 @@ type ControlPlane struct {
 	APIServer, ControllerManager map[string]string
 	// Run starts a pinned program as a daemon of the lab.
 	Run func(program string, args ...string)
+	// AwaitAPI returns once the API server at address is ready.
+	AwaitAPI func(address string) error
 }
 
 // Files in ControlPlane.PKI. Each key pair is NAME.crt and NAME.key.

@@ -89,7 +89,8 @@ func (s *substrate) StartControlPlane(ctx context.Context, plane lab.ControlPlan
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+pki(lab.ServingPair+".key"), "--service-account-signing-key-file="+pki(lab.ServingPair+".key"),
 	)...)
-	if err := awaitPort(ctx, lab.APIAddr); err != nil {
+	// kube-controller-manager gives the API 10 s and then exits, too little on a busy host.
+	if err := plane.AwaitAPI(lab.APIAddr); err != nil {
 		return "", err
 	}
 	common := []string{"--kubeconfig=" + pki(lab.AdminKubeconfig), "--secure-port=0"}
