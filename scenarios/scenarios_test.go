@@ -3,6 +3,8 @@ package scenarios
 import (
 	"testing"
 
+	_ "github.com/onsi/ginkgo/v2" // without it, the ginkgo command drops its flags
+
 	"github.com/eksdrill/eksdrill/harness"
 )
 

@@ -107,7 +107,8 @@ func (p *Process) PeakMemory() (peak int) {
 	for {
 		total := kilobytes("/proc/meminfo", "Shmem:") - before
 		for _, member := range p.Family() {
-			total += kilobytes(fmt.Sprintf("/proc/%d/smaps_rollup", member.PID), "Pss:")
+			rollup := fmt.Sprintf("/proc/%d/smaps_rollup", member.PID)
+			total += kilobytes(rollup, "Pss:") - kilobytes(rollup, "Pss_Shmem:") // Shmem has that already
 		}
 		peak = max(peak, total<<10)
 		select {

@@ -43,6 +43,7 @@ func TestTheRequiresLineIsARegressionThereAndNowhereElse(t *testing.T) {
 func TestFiftyNodesFitInFourGiB(t *testing.T) {
 	run := program.Options{}.Start(t, "run", "scale-out/restart-kubelets", "--nodes", "50")
 	peak := run.PeakMemory()
+	t.Logf("the peak was %d MiB", peak>>20)
 	if run.Expect(0, "10 of 50 nodes were affected"); peak > 4<<30 || peak < 1<<30 {
 		t.Errorf("the run took %d MiB", peak>>20)
 	}
