@@ -106,6 +106,7 @@ func TestUserDataIsSealedIn(t *testing.T) {
 		echo "$(</proc/sys/vm/max_map_count)" >/proc/sys/vm/max_map_count && escaped "set a sysctl"
 		[[ $(</proc/net/route) == *$'\t00000000\t'*$'\t0003\t'* ]] && escaped "has a default route"
 		[[ $AWS_SECRET_ACCESS_KEY ]] && escaped "sees the user's credentials"
+		systemd-run --wait --pipe --quiet grep -q invocation_id /proc/keys && escaped "has the use of the kernel's keyrings"
 		/etc/eks/bootstrap.sh demo`
 	result, text := replay(t, program.Options{Stdin: script, Env: []string{"AWS_SECRET_ACCESS_KEY=the-users-own"}}, "--user-data", "-")
 	if _, err := os.Stat("/usr/escaped"); result.Verdict != "healthy" || err == nil || program.Sysctls() != before {

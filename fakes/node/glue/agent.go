@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -29,6 +30,7 @@ func Agent(ctx context.Context, _ []string) error {
 			if err := report(ctx, execute(ctx, command)); err != nil {
 				fmt.Fprintln(os.Stderr, err)
 			}
+			debug.FreeOSMemory() // there is one agent for each machine
 		}()
 	}
 }

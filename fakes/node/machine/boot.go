@@ -27,6 +27,7 @@ func Boot(context.Context, []string) error {
 	m.Pivot(rootDir, "/mnt")
 	m.Detach("/mnt")
 	m.do("sharing /", func() error { return unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, "") })
+	m.do("hiding the kernel's keyrings", hideKeyrings)
 	if m.Err != nil {
 		return m.Err
 	}

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"syscall"
 
@@ -57,6 +58,7 @@ func Run(ctx context.Context, args []string) error {
 	if err := layOut(spec); err != nil {
 		return fmt.Errorf("laying out the root: %w", err)
 	}
+	debug.FreeOSMemory() // this process only waits from here on, once for each machine
 	for count := 0; ; count++ {
 		reboot, err := bootOnce(ctx, filepath.Join(cgroups, spec.Cgroup, "boot-"+strconv.Itoa(count)))
 		if !reboot {

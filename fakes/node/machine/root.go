@@ -31,7 +31,7 @@ const folders = `usr/bin usr/local/bin usr/lib/systemd/system usr/lib64 root hom
 	var/tmp var/lib var/log/journal var/log/eksdrill`
 
 // Files above this size are linked to the layer, not copied into every machine.
-const copyLimit = 1 << 20
+const copyLimit = 512 << 10
 
 // layOut fills the machine's root: the image's files first, then links to the
 // host's libraries and tools wherever the image has none of its own.

@@ -32,8 +32,8 @@ func (d *daemons) start(ctx context.Context, program string, args, env []string)
 	log := d.log(program)
 	started := daemon{program: program, log: log, from: len(log.String())}
 	// A skip wakes every daemon at once, and each would spin on every core.
-	// Labs are short-lived and small, so memory is better spent than time.
-	env = append([]string{"AWS_EC2_METADATA_SERVICE_ENDPOINT=http://" + node.MetadataAddr, "GOMAXPROCS=1", "GOGC=300"}, env...)
+	// Labs are short-lived and small, so memory is better spent than time, up to a point.
+	env = append([]string{"AWS_EC2_METADATA_SERVICE_ENDPOINT=http://" + node.MetadataAddr, "GOMAXPROCS=1", "GOGC=300", "GOMEMLIMIT=320MiB"}, env...)
 	command := d.substrate.Command(ctx, program, args, env)
 	command.Stdout, command.Stderr = log, log
 	ended := make(chan struct{})

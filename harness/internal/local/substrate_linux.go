@@ -24,7 +24,10 @@ import (
 	"github.com/eksdrill/eksdrill/harness/internal/lab"
 )
 
-const workDir = "/lab"
+const (
+	workDir = "/lab"
+	etcdDir = "/etcd"
+)
 
 // substrate implements lab.Substrate, from inside the lab's namespaces.
 type substrate struct {
@@ -53,6 +56,7 @@ func seal(config lab.Config, fill func(dir string) error) error {
 	for _, dir := range []string{workDir, "/mnt", "/tmp"} {
 		m.Mount("tmpfs", root+dir, 0, "mode=755")
 	}
+	m.Mount("ramfs", root+etcdDir, 0, "mode=700") // on tmpfs, etcd's empty log files would take 125 MiB
 	m.BindReadOnly("/usr", root+"/usr")
 	m.Link("usr/lib", root+"/lib")
 	m.Link("usr/lib64", root+"/lib64")
@@ -77,7 +81,7 @@ func seal(config lab.Config, fill func(dir string) error) error {
 
 func (s *substrate) StartControlPlane(ctx context.Context, plane lab.ControlPlane) (string, error) {
 	pki := func(name string) string { return filepath.Join(plane.PKI, name) }
-	plane.Run("etcd", "--data-dir="+workDir+"/etcd", "--unsafe-no-fsync", "--log-level=warn", "--heartbeat-interval=50", "--election-timeout=250")
+	plane.Run("etcd", "--data-dir="+etcdDir, "--unsafe-no-fsync", "--log-level=warn", "--heartbeat-interval=50", "--election-timeout=250")
 	if err := awaitPort(ctx, "127.0.0.1:2379"); err != nil {
 		return "", err
 	}

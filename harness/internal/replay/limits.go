@@ -15,7 +15,7 @@ func (in *Input) notChecked() []string {
 		"the AMI's kernel and packages: no AMI was booted",
 		"IAM permissions, security groups, routes, DNS and pod networking",
 		"kubelet settings that the lab overrides: cgroupDriver, cgroupsPerQOS, cpuCFSQuota, enforceNodeAllocatable, cgroupRoot, kubeReservedCgroup, systemReservedCgroup, kubeletCgroups, runtime-cgroups, evictionHard, imageGCHighThresholdPercent, localStorageCapacityIsolation, failSwapOn, makeIPTablesUtilChains",
-		"containerd settings that the lab overrides: snapshotter, SystemdCgroup, NoNewKeyring, BinaryName, base_runtime_spec, oom_score, AppArmor and seccomp; and registries, as nothing is pulled",
+		"containerd settings that the lab overrides: snapshotter, SystemdCgroup, BinaryName, base_runtime_spec, oom_score, AppArmor and seccomp; and registries, as nothing is pulled",
 	}, in.skipped)
 	if in.awsAuth != nil {
 		open = append(open, "access entries: this assumes that the node role has none, as one would take precedence over aws-auth")
