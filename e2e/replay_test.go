@@ -71,6 +71,11 @@ func TestReplayOfFilesAsPeopleHoldThem(t *testing.T) {
 		"metadata that a lab lacks":    {"#!/bin/bash -e\nbash -euc true\ncurl -sf http://instance-data/latest/meta-data/instance-id\ncurl -sf http://instance-data/latest/meta-data/tags/instance/Name\n/etc/eks/bootstrap.sh demo\n", "inconclusive", "line 4 of part-001"},
 		"a node named by its id":       {nodeConfig + "  featureGates: {InstanceIdNodeName: true}\n", "healthy", "notChecked"},
 		"cloud-configs that append":    {"Content-Type: multipart/mixed; boundary=B\n\n--B\n\n#cloud-config\nruncmd: [/etc/eks/bootstrap.sh demo]\n--B\nX-Merge-Type: list(append)\n\n#cloud-config\nruncmd: [id]\n--B--\n", "healthy", `"image": "al2"`},
+		"a key in the wrong case":      {strings.Replace(nodeConfig, "apiServerEndpoint", "apiServerEndPoint", 1), "broken", "Apiserver endpoint is missing"},
+		"a reserved label":             {"#!/bin/bash\n/etc/eks/bootstrap.sh demo --kubelet-extra-args --node-labels=node-role.kubernetes.io/spot=true\n", "broken", "node-role.kubernetes.io/spot"},
+		"a wait after the bootstrap":   {"#!/bin/bash -e\n. /etc/profile\n/etc/eks/bootstrap.sh demo\nsleep 300\n", "healthy", "notChecked"},
+		"kubelet left stopped":         {"#!/bin/bash\n/etc/eks/bootstrap.sh demo\nsystemctl stop containerd\n", "broken", "Stopped kubelet.service"},
+		"a step that powers off":       {"#!/bin/bash\nyum install -y jq || shutdown -h now\n/etc/eks/bootstrap.sh demo\n", "inconclusive", "line 2 of part-001"},
 		"a proxy":                      {"#!/bin/bash\nexport HTTPS_PROXY=http://user:hunter2@proxy.invalid:3128\n/etc/eks/bootstrap.sh demo\n", "inconclusive", "[redacted]proxy.invalid"},
 		"Bottlerocket":                 {"[settings.kubernetes]\ncluster-name = \"demo\"\n", "inconclusive", "Bottlerocket"},
 		"Windows":                      {"<powershell>\nStart-EKSBootstrap.ps1\n</powershell>\n", "inconclusive", "Windows"},
@@ -106,7 +111,7 @@ func TestUserDataIsSealedIn(t *testing.T) {
 		echo "$(</proc/sys/vm/max_map_count)" >/proc/sys/vm/max_map_count && escaped "set a sysctl"
 		[[ $(</proc/net/route) == *$'\t00000000\t'*$'\t0003\t'* ]] && escaped "has a default route"
 		[[ $AWS_SECRET_ACCESS_KEY ]] && escaped "sees the user's credentials"
-		systemd-run --wait --pipe --quiet grep -q invocation_id /proc/keys && escaped "has the use of the kernel's keyrings"
+		grep -q invocation_id /proc/keys && escaped "has the use of the kernel's keyrings"
 		/etc/eks/bootstrap.sh demo`
 	result, text := replay(t, program.Options{Stdin: script, Env: []string{"AWS_SECRET_ACCESS_KEY=the-users-own"}}, "--user-data", "-")
 	if _, err := os.Stat("/usr/escaped"); result.Verdict != "healthy" || err == nil || program.Sysctls() != before {

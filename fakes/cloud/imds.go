@@ -92,19 +92,20 @@ func (c *Cloud) metadata(i *instance, path string) string {
 		}
 	}
 	return map[string]string{
-		"ami-id":                      i.imageID,
-		"instance-id":                 i.id,
-		"instance-type":               i.instanceType,
-		"instance-life-cycle":         "on-demand",
-		"hostname":                    i.hostname,
-		"local-hostname":              i.hostname,
-		"local-ipv4":                  i.ip.String(),
-		"mac":                         mac,
-		"network/interfaces/macs":     mac + "/",
-		"placement/region":            c.config.Region,
-		"placement/availability-zone": c.zone(),
-		"services/domain":             "amazonaws.com",
-		"services/partition":          "aws",
+		"ami-id":                         i.imageID,
+		"instance-id":                    i.id,
+		"instance-type":                  i.instanceType,
+		"instance-life-cycle":            "on-demand",
+		"hostname":                       i.hostname,
+		"local-hostname":                 i.hostname,
+		"local-ipv4":                     i.ip.String(),
+		"mac":                            mac,
+		"network/interfaces/macs":        mac + "/",
+		"placement/region":               c.config.Region,
+		"placement/availability-zone":    c.zone(),
+		"placement/availability-zone-id": "usw2-az1",
+		"services/domain":                "amazonaws.com",
+		"services/partition":             "aws",
 		"network/interfaces/macs/" + mac + "/vpc-ipv4-cidr-blocks": c.config.Subnet.String(),
 	}[path]
 }

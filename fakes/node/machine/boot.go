@@ -35,7 +35,8 @@ func Boot(context.Context, []string) error {
 	// While a job runs, such as user data, systemd keeps a timer for its progress
 	// animation, which would hold the lab's clock at 1x. It has none when it is to
 	// confirm each start on a console; and with no such console, the answer is yes.
-	return unix.Exec(systemd, []string{systemd, "--confirm-spawn=/dev/no-console"}, []string{"container=eksdrill"})
+	// In this form, a kernel's option, the setting outlasts a daemon-reload.
+	return unix.Exec(systemd, []string{systemd, "systemd.confirm_spawn=/dev/no-console"}, []string{"container=eksdrill"})
 }
 
 // GuardKernel keeps a container that is no machine from changing the host's sysctls.

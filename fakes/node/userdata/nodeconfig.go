@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
@@ -57,14 +59,19 @@ func MergeNodeConfigs(parts []Part) (spec NodeSpec, containerd []string, err err
 	return spec, containerd, nil
 }
 
-// decodeNodeConfig reads only a part's first YAML document, as nodeadm does.
+// decodeNodeConfig reads only a part's first YAML document, and only keys in the
+// right letter case, as nodeadm does.
 func decodeNodeConfig(part Part) (NodeSpec, error) {
 	var document struct {
 		APIVersion string   `json:"apiVersion"`
 		Kind       string   `json:"kind"`
 		Spec       NodeSpec `json:"spec"`
 	}
-	switch err := utilyaml.Unmarshal([]byte(part.Body), &document); {
+	encoded, err := utilyaml.ToJSON([]byte(part.Body))
+	if err == nil {
+		err = utiljson.Unmarshal(encoded, &document)
+	}
+	switch {
 	case part.CutOff:
 		return NodeSpec{}, errors.New("the MIME document has no closing boundary")
 	case err != nil:
@@ -81,6 +88,12 @@ func (s *NodeSpec) merge(next NodeSpec) {
 	s.Cluster.CertificateAuthority = cmp.Or(next.Cluster.CertificateAuthority, s.Cluster.CertificateAuthority)
 	s.Cluster.CIDR = cmp.Or(next.Cluster.CIDR, s.Cluster.CIDR)
 	s.Kubelet.Flags = append(s.Kubelet.Flags, next.Kubelet.Flags...)
+	for key, later := range next.Kubelet.Config {
+		// Only a mapping such as featureGates merges; any other value is replaced.
+		if merged, err := jsonpatch.MergePatch(s.Kubelet.Config[key], later); err == nil && later[0] == '{' {
+			next.Kubelet.Config[key] = merged
+		}
+	}
 	s.Kubelet.Config = union(s.Kubelet.Config, next.Kubelet.Config)
 	s.Containerd.BaseRuntimeSpec = union(s.Containerd.BaseRuntimeSpec, next.Containerd.BaseRuntimeSpec)
 	s.Instance = union(s.Instance, next.Instance)

@@ -54,13 +54,14 @@ func TestManySmallBombsShareOneLimit(t *testing.T) {
 func TestNodeConfigsAreMerged(t *testing.T) {
 	const head = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: "
 	spec, containerd, err := MergeNodeConfigs([]Part{
-		{Type: NodeConfig, Body: "---\n" + head + `{cluster: {name: a, cidr: c}, kubelet: {flags: [x], config: {maxPods: 1, port: 2}}}` + "\n---\n" + head + `{cluster: {cidr: ignored}}`},
+		{Type: NodeConfig, Body: "---\n" + head + `{cluster: {name: a, cidr: c}, kubelet: {flags: [x], config: {maxPods: 1, port: 2, featureGates: {A: true}}}}` + "\n---\n" + head + `{cluster: {cidr: ignored}}`},
 		{Type: NodeConfig, Body: head + `{containerd: {config: toml}}`},
 		{Type: Shell, Body: "kind: NodeConfig"},
-		{Type: NodeConfig, Body: head + `{cluster: {name: b}, kubelet: {flags: [z], config: {maxPods: "3"}}}`},
+		{Type: NodeConfig, Body: head + `{cluster: {name: b, CIDR: ignored}, kubelet: {flags: [z], config: {maxPods: "3", featureGates: {B: false}, x: null}}}`},
 	})
 	if err != nil || spec.Cluster.Name != "b" || spec.Cluster.CIDR != "c" || !slices.Equal(spec.Kubelet.Flags, []string{"x", "z"}) ||
-		string(spec.Kubelet.Config["maxPods"]) != `"3"` || string(spec.Kubelet.Config["port"]) != "2" || !slices.Equal(containerd, []string{"toml"}) {
+		string(spec.Kubelet.Config["maxPods"]) != `"3"` || string(spec.Kubelet.Config["port"]) != "2" ||
+		string(spec.Kubelet.Config["featureGates"]) != `{"A":true,"B":false}` || !slices.Equal(containerd, []string{"toml"}) {
 		t.Errorf("got %+v, %v, %v", spec, containerd, err)
 	}
 }

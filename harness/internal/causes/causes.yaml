@@ -35,7 +35,7 @@
   match: is missing in cluster configuration
   certain: true
   cause: The NodeConfig lacks a field that nodeadm requires; unlike bootstrap.sh, it never asks EKS.
-  fix: Set name, apiServerEndpoint, certificateAuthority and cidr under spec.cluster.
+  fix: Set name, apiServerEndpoint, certificateAuthority and cidr under spec.cluster, in just that letter case.
 - id: nodeconfig-invalid
   stages: [user-data]
   match: failed to decode NodeConfig|could not find NodeConfig
@@ -75,6 +75,11 @@
   cause: containerd does not start.
   fix: Check what the image or the user data writes to /etc/containerd/config.toml.
 
+- id: kubelet-stopped
+  stages: [kubelet]
+  match: ^systemd. Stopped kubelet
+  cause: kubelet was stopped, and nothing has started it again. Where its unit requires containerd, stopping containerd does that too.
+  fix: Start kubelet after the step that stops it.
 - id: ca-missing
   stages: [kubelet]
   match: unable to read certificate-authority|unable to load client CA file.*no such file
@@ -91,6 +96,12 @@
   certain: true
   cause: This kubelet does not accept one of its flags; flags are removed between releases.
   fix: Take the flag out of the unit or the user data, or move it into kubelet's configuration.
+- id: reserved-label
+  stages: [kubelet]
+  match: unknown reserved Kubernetes labels|unknown 'kubernetes.io' or 'k8s.io' labels
+  certain: true
+  cause: --node-labels has a label under kubernetes.io or k8s.io that a node may not give itself, such as node-role.kubernetes.io/worker.
+  fix: Use a label under node.kubernetes.io or your own domain, or add it with kubectl once the node has joined.
 - id: kubelet-flag-value
   stages: [kubelet]
   match: failed to parse kubelet flag|unknown command|failed to validate kubelet flags
@@ -245,6 +256,10 @@
   lab: true
   cause: The user data is blocked on this line, in a way that may be the lab's doing.
   fix: Supply what it waits for under rootfs/ of an image folder, and pass that with --image.
+- id: powered-off
+  lab: true
+  cause: The user data powered the node off. That may be its answer to something that a sealed lab lacks.
+  fix: Replay a copy that exits in place of that step, to see what led to it.
 - id: shadowed-entry
   cause: The role has several entries, and the node joins only because the last one wins. The others, and their groups, are ignored.
   fix: Merge them into one entry.

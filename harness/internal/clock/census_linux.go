@@ -47,7 +47,8 @@ func Everyone() []Member {
 // Survey implements Processes. It looks twice, because a thread that was seen
 // asleep may have been woken by one that fell asleep before its own turn.
 func (c *Census) Survey() (idle, changed bool, err error) {
-	if c.busy != nil && c.known[c.busy.pid] == c.busy && programOf(c.busy.pid) == c.busy.program && !c.busy.waiting() {
+	// Only the list of members tells an ending process from one that is gone.
+	if p := c.busy; p != nil && p.role != ending && c.known[p.pid] == p && programOf(p.pid) == p.program && !p.waiting() {
 		return false, false, nil
 	}
 	c.busy = nil

@@ -166,6 +166,23 @@ func TestAScriptThatWaitsForAnotherProcessDoesNot(t *testing.T) {
 	}
 }
 
+// A script that polls ends a process on every round.
+func TestAnEndingProcessHoldsTheClockOnlyUntilItIsGone(t *testing.T) {
+	l := newTestLab(t)
+	ended := l.start(exec.CommandContext(t.Context(), "true"))
+	if err := unix.Waitid(unix.P_PID, ended.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil); err != nil {
+		t.Fatal(err)
+	}
+	l.census.refresh()
+	zombie := l.census.known[ended.Process.Pid]
+	zombie.seen = time.Now().Add(time.Hour) // so that it cannot be given up on
+	l.mustHold("a process was about to wake its parent")
+	l.census.busy, l.children = zombie, nil
+	if _, _, err := l.census.Survey(); err != nil || l.census.busy == zombie {
+		t.Errorf("a process that is gone still holds the clock, %v", err)
+	}
+}
+
 func TestSelfCheck(t *testing.T) {
 	if err := SelfCheck(t.Context(), daemonCommand(t)); err != nil {
 		t.Error(err)

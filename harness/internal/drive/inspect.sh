@@ -11,6 +11,13 @@ units="nodeadm-config cloud-init cloud-final nodeadm-run containerd kubelet"
   echo "@ca $(wc -c 2>/dev/null </etc/kubernetes/pki/ca.crt)"
   journalctl --quiet --no-pager --output short-unix --no-hostname $(printf -- '--unit %s ' $units) |
     awk '
+      # klog puts a value of several lines below a line that ends in "=<".
+      held != "" && /^[^ ]+ kubelet[^ ]* [ \t]/ { sub(/^[^ ]+ [^ ]+ [ \t]+/, " "); held = held $0; next }
+      held != "" { print held; held = "" }
+      $2 ~ /^kubelet/ && /=<$/ { held = $0; next }
+      { print }
+      END { if (held != "") print held }
+    ' | awk '
       { line = substr($0, 1, 700) }
       $2 ~ /^containerd/ && $3 ~ /^time=/ && !/level=(error|fatal)/ { next }
       $2 ~ /^kubelet/ && /^[^ ]+ [^ ]+ [ \t]/ { next }

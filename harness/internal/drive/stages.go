@@ -56,6 +56,8 @@ func (n *Node) failedStage() reports.Stage {
 		return reports.StageRuntime
 	case kubelet.Restarts > 0 || kubelet.State == "failed" || len(host.Find("systemd", "kubelet.service: Failed")) > 0 && kubelet.State != "active":
 		return reports.StageKubelet
+	case kubelet.State == "inactive" && len(host.Starts("kubelet")) > 0:
+		return reports.StageKubelet
 	case known.last != nil:
 	case len(host.Starts("kubelet")) == 0:
 		return reports.StageUserData
@@ -126,6 +128,9 @@ func (n *Node) evidence(ctx context.Context, stage reports.Stage) ([]string, err
 	default:
 		add(host.Find("systemd", "kubelet.service: Failed")...)
 		add(host.Find("kubelet", "")...)
+		if host.Units["kubelet"].State == "inactive" {
+			add(host.Find("systemd", "Stopped kubelet.service")...)
+		}
 	}
 	if stage != reports.StageAuthenticate || n.cluster.Lab == nil {
 		return lines, nil

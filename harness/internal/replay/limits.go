@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/eksdrill/eksdrill/fakes/node/userdata"
 	"github.com/eksdrill/eksdrill/harness/internal/causes"
 )
 
@@ -28,7 +29,10 @@ func (in *Input) notChecked() []string {
 	return open
 }
 
-var proxy = regexp.MustCompile(`(?i)^[^#]*\bhttps?_proxy["']?\s*[=:]\s*\S`)
+var (
+	proxy    = regexp.MustCompile(`(?i)^[^#]*\bhttps?_proxy["']?\s*[=:]\s*\S`)
+	powerOff = regexp.MustCompile(`^[^#]*\b(shutdown|poweroff)\b`)
+)
 
 // beyondALab finds what makes booting a node pointless.
 func (in *Input) beyondALab() (Finding, bool) {
@@ -43,12 +47,20 @@ func (in *Input) beyondALab() (Finding, bool) {
 	if system := in.userData.Foreign; system != "" {
 		return newFinding(Inconclusive, causes.Named("other-system"), "the user data is for "+system, ""), true
 	}
-	for i, part := range in.userData.Parts {
+	if line := findLine(in.userData.Parts, proxy); line != "" {
+		return newFinding(Inconclusive, causes.Named("proxy"), "", line), true
+	}
+	return Finding{}, false
+}
+
+// findLine quotes the first line that matches, or returns "".
+func findLine(parts []userdata.Part, pattern *regexp.Regexp) string {
+	for i, part := range parts {
 		for number, line := range strings.Split(part.Body, "\n") {
-			if proxy.MatchString(line) {
-				return newFinding(Inconclusive, causes.Named("proxy"), "", fmt.Sprintf("line %d of part-%03d: %.160s", number+1, i+1, strings.TrimSpace(line))), true
+			if pattern.MatchString(line) {
+				return fmt.Sprintf("line %d of part-%03d: %.160s", number+1, i+1, strings.TrimSpace(line))
 			}
 		}
 	}
-	return Finding{}, false
+	return ""
 }

@@ -14,12 +14,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/eksdrill/eksdrill/fakes/node/userdata"
 	"github.com/eksdrill/eksdrill/harness/internal/awsauth"
 	"github.com/eksdrill/eksdrill/harness/internal/backend"
+	"github.com/eksdrill/eksdrill/harness/internal/causes"
 	"github.com/eksdrill/eksdrill/harness/internal/drive"
 	"github.com/eksdrill/eksdrill/harness/internal/eks"
 	"github.com/eksdrill/eksdrill/harness/internal/image"
@@ -116,7 +119,10 @@ func (s *Session) replay(ctx context.Context) error {
 	var findings []Finding
 	for i, node := range nodes {
 		finding, err := s.judge(ctx, node, in.roles[i], parts)
-		if err != nil {
+		if err != nil && s.poweredOff(ctx, node) { // it took its trace with it
+			finding = newFinding(Inconclusive, causes.Named("powered-off"), "EC2 no longer shows the instance as running", findLine(parts, powerOff))
+			finding.Stage = reports.StageUserData
+		} else if err != nil {
 			return err
 		}
 		finding.NodeRole = in.roles[i]
@@ -124,6 +130,11 @@ func (s *Session) replay(ctx context.Context) error {
 	}
 	s.conclude(findings...)
 	return nil
+}
+
+func (s *Session) poweredOff(ctx context.Context, node *drive.Node) bool {
+	found, err := s.Cluster.EC2.DescribeInstances(ctx, &ec2.DescribeInstancesInput{InstanceIds: []string{node.ID}})
+	return err == nil && found.Reservations[0].Instances[0].State.Name != ec2types.InstanceStateNameRunning
 }
 
 func (s *Session) applyAWSAuth(ctx context.Context) error {
