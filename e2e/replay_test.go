@@ -98,6 +98,12 @@ func TestReplayTriesEachNodeRole(t *testing.T) {
 	}
 }
 
+func TestReplayNamesAKeyInTheWrongCase(t *testing.T) {
+	t.Parallel()
+	awsAuth := strings.Replace(program.ReadFile(t, input("aws-auth/healthy-crlf.yaml")), "mapRoles:", "maproles:", 1)
+	program.Options{Stdin: awsAuth}.Run(t, 1, []string{"replay", "--aws-auth", "-"}, "Unauthorized", "Spell the key mapRoles")
+}
+
 func TestUserDataIsSealedIn(t *testing.T) {
 	t.Parallel()
 	dir := program.WriteFiles(t, map[string]string{"private": "the user's own"})

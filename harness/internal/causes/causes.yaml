@@ -156,6 +156,11 @@
   certain: true
   cause: mapRoles is not valid YAML, so the authenticator has dropped every role, not only the faulty entry.
   fix: Mend the line that the evidence names, counted from the start of mapRoles.
+- id: miscased-key
+  stages: [authenticate]
+  certain: true
+  cause: The key mapRoles is in another letter case, so the authenticator sees no roles.
+  fix: Spell the key mapRoles.
 - id: role-path
   stages: [authenticate]
   certain: true

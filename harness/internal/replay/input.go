@@ -83,9 +83,10 @@ func (in *Input) chooseRoles(nodeRole string) error {
 		in.roles = []string{"arn:aws:iam::" + lab.Account + ":role/eksdrill-node"}
 		return nil
 	}
-	entries, err := awsauth.Entries(in.awsAuth["mapRoles"])
+	section := in.awsAuth[in.rolesKey()]
+	entries, err := awsauth.Entries(section)
 	if err != nil { // the authenticator drops them all, so any one will show it
-		in.roles = principal.FindAllString(in.awsAuth["mapRoles"], 1)
+		in.roles = principal.FindAllString(section, 1)
 	}
 	for _, entry := range entries {
 		role := strings.Replace(principal.FindString(entry.RoleARN), ":instance-profile/", ":role/", 1)
@@ -103,6 +104,16 @@ func (in *Input) chooseRoles(nodeRole string) error {
 		return fmt.Errorf("aws-auth maps %d roles as nodes, and replay tries from 1 to %d; pass --node-role ARN to say which your nodes have", len(in.roles), maxRoles)
 	}
 	return nil
+}
+
+// rolesKey is mapRoles, or what the file has in its place in another letter case.
+func (in *Input) rolesKey() string {
+	for key := range in.awsAuth {
+		if _, right := in.awsAuth["mapRoles"]; !right && strings.EqualFold(key, "mapRoles") {
+			return key
+		}
+	}
+	return "mapRoles"
 }
 
 // asSTSReports is a role's ARN without its path.

@@ -153,6 +153,9 @@ func (v verdicts) ofFailed(ctx context.Context, d causes.Diagnosis) Finding {
 
 // whyUnmapped looks in the file for the reason that the authenticator does not give.
 func (v verdicts) whyUnmapped(evidence string) (causes.Cause, string) {
+	if v.input.rolesKey() != "mapRoles" {
+		return causes.Named("miscased-key"), evidence
+	}
 	entries, err := awsauth.Entries(v.input.awsAuth["mapRoles"])
 	if err != nil && v.parseError != "" {
 		return causes.Named("aws-auth-unparsed"), v.parseError

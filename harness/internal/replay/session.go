@@ -197,7 +197,7 @@ func (s *Session) Save(ctx context.Context, dir, command string) error {
 	r := s.Result
 	trial := reports.Trial{
 		Scenario: "replay", Remedy: "none", Outcome: reports.FailedOtherwise, Stage: r.Stage, Symptom: r.Evidence, Detail: r.String(),
-		DeadlineSeconds: loopLimit.Seconds(), WallSeconds: drive.Seconds(time.Since(s.began)), Logs: filepath.Join(dir, "logs"),
+		DeadlineSeconds: loopLimit.Seconds(), WallSeconds: drive.Seconds(time.Since(s.began)), Logs: filepath.Join(dir, "logs", "replay.none"),
 	}
 	switch r.Verdict {
 	case Healthy, Warning:

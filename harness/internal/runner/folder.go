@@ -41,14 +41,9 @@ func CheckFolder(dir string, results ...string) error {
 // ClaimFolder makes sure that dir can be written to, and passes CheckFolder. With
 // force it first removes the results that would fail that.
 func ClaimFolder(dir string, force bool, results ...string) error {
-	// A folder called logs is known to be eksdrill's only by the results beside it.
-	if force && results == nil && CheckFolder(dir) != nil {
-		if err := os.RemoveAll(filepath.Join(dir, "logs")); err != nil {
-			return err
-		}
-	}
 	for _, name := range orAll(results) {
 		if force {
+			removeLogs(dir, name)
 			_ = os.Remove(filepath.Join(dir, name)) // CheckFolder reports one that stays
 		}
 	}
@@ -64,6 +59,17 @@ func ClaimFolder(dir string, force bool, results ...string) error {
 	}
 	_, err = probe.WriteString("room?")
 	return errors.Join(err, probe.Close(), os.Remove(probe.Name()))
+}
+
+// removeLogs removes the logs of a result's trials, if it is a record. Anything
+// else in the folder may be the user's own.
+func removeLogs(dir, result string) {
+	run, _ := reports.Load(filepath.Join(dir, result))
+	for _, trial := range run.Trials {
+		if name := filepath.Base(trial.Logs); strings.HasSuffix(name, trial.Scenario+"."+trial.Remedy) {
+			_ = os.RemoveAll(filepath.Join(dir, "logs", name)) // old logs do no harm
+		}
+	}
 }
 
 // Add puts a result into a run, and marks the files of its image that were read.
