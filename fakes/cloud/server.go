@@ -61,7 +61,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 	maps.Copy(form, raw.URL.Query())
 	r := &request{Request: raw, service: signature.service, region: signature.region, body: body, params: params(form)}
 	service := serviceNamed(r.service)
-	r.action = service.protocol.action(r)
+	r.action = cmp.Or(service.protocol.action(r), raw.Method+" "+raw.URL.Path) // as S3 names them
 
 	var answer reply
 	var blank []string

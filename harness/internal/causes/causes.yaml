@@ -4,7 +4,7 @@
   stages: [launch]
   match: .
   cause: The instance never answered through SSM, and no Node appeared.
-  fix: Check that its subnet reaches SSM and the cluster, and that its role has AmazonSSMManagedInstanceCore.
+  fix: Check that its subnet reaches SSM and the cluster, that its role has AmazonSSMManagedInstanceCore, and that its user data does not power it off.
 
 - id: byte-order-mark
   stages: [user-data]
