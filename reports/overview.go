@@ -2,6 +2,7 @@ package reports
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -91,16 +92,23 @@ func summarize(trials []Trial) []overviewRow {
 	return rows
 }
 
+// errorField is the error in a structured log line, up to any aside or XML.
+var errorField = regexp.MustCompile(` err(?:or)?="((?:[^"\\]|\\.)*?)(?:"| \(possibly |: <)`)
+
 // gist keeps the end of a long error, which is where Go puts the cause.
 func gist(symptom string) string {
 	const width = 71
-	words := strings.Fields(strings.TrimSuffix(symptom, `"`))
+	cause := symptom
+	if field := errorField.FindStringSubmatch(symptom); field != nil {
+		cause = strings.ReplaceAll(field[1], `\"`, `"`)
+	}
+	words := strings.Fields(cause)
 	start, length := len(words), -1
 	for start > 0 && length+1+len(words[start-1]) <= width && !strings.HasSuffix(words[start-1], `":`) {
 		start--
 		length += 1 + len(words[start])
 	}
-	if start == 0 {
+	if start == 0 && cause == symptom {
 		return symptom
 	}
 	return "… " + strings.Join(words[start:], " ")
