@@ -23,7 +23,10 @@ func TestATrialLeavesNoGoroutine(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it needs a lab, which -short leaves out")
 	}
-	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	// When the server hangs up on an exec first, spdystream holds the close error for
+	// a second, longer than goleak waits. A connection left open shows in other goroutines.
+	closedExec := goleak.IgnoreTopFunction("github.com/moby/spdystream.(*Connection).shutdown")
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent(), closedExec)
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
