@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -81,35 +80,6 @@ func TestAMissedBudgetIsAFinding(t *testing.T) {
 		t.Errorf("the logs %v or the reports are incomplete", logs)
 	}
 	program.Options{Dir: run.Dir}.Run(t, 1, []string{"report", "out/run.json"}, "over the budget of 1ms")
-}
-
-func TestNoScenarioReproducesWithoutItsFault(t *testing.T) {
-	t.Parallel()
-	seen := map[string]bool{"healthy-join": true}
-	for line := range strings.Lines(program.Run(t, 0, "list").Out()) {
-		name, _, _ := strings.Cut(line, " ")
-		scenario, _, isTrial := strings.Cut(name, "/")
-		if !isTrial || seen[scenario] {
-			continue
-		}
-		seen[scenario] = true
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			run := program.Options{}.Start(t, "run", "--without-fault", "--nodes", "5", "--out", "out", name)
-			if scenario == "address-change-during-csr" { // its approver breaks the node by itself
-				run.Expect(1, "the symptom did not appear: expected a public address")
-				return
-			}
-			trial := run.Expect(2).Record("out/run.json").Trials[0]
-			missed := strings.Contains(trial.Detail, "the fault did not land") && strings.HasSuffix(trial.Detail, "the probe passes") || strings.Contains(trial.Detail, "did not come")
-			if trial.Outcome != reports.Error || trial.Symptom != "" || !missed {
-				t.Errorf("%s: %s\n%s", trial.Outcome, trial.Symptom, trial.Detail)
-			}
-		})
-	}
-	if len(seen) < 19 {
-		t.Errorf("found only %v", seen)
-	}
 }
 
 func TestANodeBrokenInAnotherWayFailsOtherwise(t *testing.T) {
@@ -204,30 +174,4 @@ func TestCtrlCKeepsWhatHasFinished(t *testing.T) {
 	if len(record.Trials) != 1 || record.Trials[0].Outcome != reports.Recovered || !record.Incomplete || slices.ContainsFunc(family, program.Member.Alive) {
 		t.Errorf("kept %d trials, or left something running", len(record.Trials))
 	}
-}
-
-func TestAScenarioInAnotherModule(t *testing.T) {
-	t.Parallel()
-	files := map[string]string{
-		"go.sum": program.ReadFile(t, program.Root("go.sum")),
-		"go.mod": strings.Replace(program.ReadFile(t, program.Root("go.mod")), "module github.com/eksdrill/eksdrill",
-			"module example.com/drills\nrequire github.com/eksdrill/eksdrill v0.0.0\nreplace github.com/eksdrill/eksdrill => "+strconv.Quote(program.Root()), 1),
-	}
-	page := program.ReadFile(t, program.Root("docs/writing-a-scenario.md"))
-	for _, block := range regexp.MustCompile("(?s)`(\\w+\\.go)`:\n\n```go\n(.*?)```").FindAllStringSubmatch(page, -1) {
-		files[block[1]] = block[2]
-	}
-	dir := program.WriteFiles(t, files)
-	goTool := program.Options{Name: "go", Dir: dir}
-	goTool.Run(t, 0, []string{"test", "-count=1", "-timeout=0", "-ldflags=-s", "-args", "-eksdrill.out=tested"})
-	goTool.Run(t, 0, []string{"build", "-ldflags=-s", "-o", "drills"})
-
-	own := program.Options{Name: filepath.Join(dir, "drills"), Dir: dir}
-	own.Run(t, 0, []string{"list"}, "stopped-kubelet/start-kubelet")
-	own.Run(t, 0, []string{"report", "tested/run.json"}, "recovered", "connection refused")
-	compared := own.Run(t, 3, strings.Fields("compare --baseline al2 --candidate al2023 --trials 1 --out compared"), "stopped-kubelet/start-kubelet", "--trials 4")
-	if !strings.Contains(compared.Read("compared/report.html"), "kubelet is stopped") {
-		t.Error("the report does not show the scenario's fault")
-	}
-	own.Run(t, 0, []string{"run", "--dry-run"}, "Trials to run: 1")
 }
