@@ -36,8 +36,8 @@ test-scenarios: programs
 test-commands: programs
 	$(TEST) -p 1 -parallel 3 ./harness/internal/drive ./e2e
 
-# Scenarios without their faults, comparisons, the EKS backend against a lab, abuse,
-# installing, the library in another module, and the browser.
+# Scenarios without their faults, replay of every sample file, comparisons, the EKS backend
+# against a lab, abuse, installing, the library in another module, and the browser.
 test-slow: programs
 	$(TEST) -parallel 4 -tags slow ./e2e/slow
 
