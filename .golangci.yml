@@ -47,7 +47,7 @@ linters:
         fakes:
           files: ["**/fakes/**"]
           list-mode: lax
-          allow: [github.com/eksdrill/eksdrill/fakes]
+          allow: [github.com/eksdrill/eksdrill/fakes, github.com/eksdrill/eksdrill/internal]
           deny: [{pkg: github.com/eksdrill/eksdrill, desc: the fakes import nothing else here}]
         reports:
           files: ["**/reports/**"]

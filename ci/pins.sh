@@ -13,7 +13,8 @@ if grep -q aws-iam-authenticator "$work/go.mod"; then
   # eksdrill's own node programs are built in this module too.
   mkdir "$work/fakes"
   cp -r fakes/node "$work/fakes"
-  find "$work/fakes" -name '*_test.go' -delete
+  cp -r internal "$work"
+  find "$work" -name '*_test.go' -delete
 fi
 cd "$work"
 if (($#)); then go "$@"; fi

@@ -7,24 +7,17 @@ import (
 	"embed"
 	"io/fs"
 	"strings"
+
+	"github.com/eksdrill/eksdrill/internal/eksami"
 )
 
 //go:embed layers
 var layers embed.FS
 
-// A Family is a way of joining a cluster.
-type Family string
-
-// The families.
-const (
-	AL2    Family = "al2"    // user data calls /etc/eks/bootstrap.sh
-	AL2023 Family = "al2023" // nodeadm reads a NodeConfig from the user data
-)
-
 // A Builtin is an image that comes with eksdrill.
 type Builtin struct {
 	Name   string
-	Family Family
+	Family eksami.Family
 	// Release is the AMI release that it stands for, or "recommended".
 	Release string
 }
@@ -32,9 +25,9 @@ type Builtin struct {
 // Builtins lists the built-in images.
 func Builtins() []Builtin {
 	return []Builtin{
-		{"al2", AL2, "recommended"},
-		{"al2023", AL2023, "recommended"},
-		{"al2023-v20240615", AL2023, "v20240615"},
+		{"al2", eksami.AL2, "recommended"},
+		{"al2023", eksami.AL2023, "recommended"},
+		{"al2023-v20240615", eksami.AL2023, "v20240615"},
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/eksdrill/eksdrill/fakes/node"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
 func ec2Actions() map[string]handler {
@@ -29,9 +30,6 @@ func ec2Actions() map[string]handler {
 		"DescribeLaunchTemplateVersions": describeLaunchTemplateVersions,
 	}
 }
-
-// MaxUserData is EC2's limit, before base64.
-const MaxUserData = 16384
 
 func parseLaunchSpec(p params) (launchSpec, *apiError) {
 	spec := launchSpec{
@@ -54,8 +52,8 @@ func parseLaunchSpec(p params) (launchSpec, *apiError) {
 	switch data, err := base64.StdEncoding.DecodeString(spec.userData); {
 	case err != nil:
 		return spec, badRequest("InvalidParameterValue", "Invalid BASE64 encoding of user data.")
-	case len(data) > MaxUserData:
-		return spec, badRequest("InvalidParameterValue", "User data is limited to %d bytes", MaxUserData)
+	case len(data) > userdata.MaxSize:
+		return spec, badRequest("InvalidParameterValue", "User data is limited to %d bytes", userdata.MaxSize)
 	}
 	return spec, nil
 }

@@ -20,7 +20,7 @@ import (
 
 	"github.com/eksdrill/eksdrill/fakes/cloud"
 	"github.com/eksdrill/eksdrill/fakes/node"
-	"github.com/eksdrill/eksdrill/fakes/node/ekstoken"
+	"github.com/eksdrill/eksdrill/internal/ekstoken"
 )
 
 func TestATokenIsGoodForItsOwnClusterOnly(t *testing.T) {

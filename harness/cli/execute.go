@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
 	"github.com/eksdrill/eksdrill/harness/internal/runner"
 	"github.com/eksdrill/eksdrill/harness/internal/suite"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 	"github.com/eksdrill/eksdrill/reports"
 )
 

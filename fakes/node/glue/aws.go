@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
-	"github.com/eksdrill/eksdrill/fakes/node/ekstoken"
+	"github.com/eksdrill/eksdrill/internal/ekstoken"
 )
 
 // AWS stands in for the few commands of the AWS CLI that a node's boot uses.

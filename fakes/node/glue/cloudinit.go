@@ -14,7 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/eksdrill/eksdrill/fakes/node"
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
 const cloudDir = "/var/lib/cloud/instance"

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/eksdrill/eksdrill/fakes/node"
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
 // Nodeadm stands in for "nodeadm init" of the Amazon Linux 2023 AMIs.

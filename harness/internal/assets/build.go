@@ -12,8 +12,6 @@ import (
 	"runtime"
 	"strings"
 	"time"
-
-	"github.com/eksdrill/eksdrill/fakes/node"
 )
 
 // compilerFlags are the Makefile's too, so that both share compiled packages.
@@ -77,8 +75,10 @@ func (b *builder) build(ctx context.Context, programs []program) error {
 }
 
 func (b *batch) writeModule() error {
-	if err := os.CopyFS(filepath.Join(b.dir, "fakes/node"), node.Source); err != nil {
-		return err
+	for dir, source := range ownSource() {
+		if err := os.CopyFS(filepath.Join(b.dir, dir), source); err != nil {
+			return err
+		}
 	}
 	return errors.Join(
 		os.WriteFile(filepath.Join(b.dir, "go.mod"), b.programs[0].pin(".mod"), 0o644),

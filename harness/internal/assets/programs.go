@@ -7,12 +7,15 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/eksdrill/eksdrill/fakes/node"
+	"github.com/eksdrill/eksdrill/internal"
 )
 
 // Each Kubernetes release has a go.mod and a go.sum here, under other names
@@ -73,18 +76,26 @@ func (p program) pin(extension string) []byte {
 	return content
 }
 
+// ownSource is the code of eksdrill's own programs, by its folder in the module.
+func ownSource() map[string]embed.FS {
+	return map[string]embed.FS{"fakes/node": node.Source, "internal": internal.Source}
+}
+
 // key changes whenever the program would.
 func (p program) key() string {
 	digest := sha256.New()
 	fmt.Fprintln(digest, p.pkg, runtime.GOARCH, compilerFlags)
 	digest.Write(p.pin(".mod"))
 	if strings.HasPrefix(p.pkg, ownModule) {
-		_ = fs.WalkDir(node.Source, ".", func(name string, _ fs.DirEntry, _ error) error {
-			if content, err := node.Source.ReadFile(name); err == nil && !strings.Contains(name, "_test") {
-				digest.Write(content)
-			}
-			return nil
-		})
+		sources := ownSource()
+		for _, dir := range slices.Sorted(maps.Keys(sources)) {
+			_ = fs.WalkDir(sources[dir], ".", func(name string, _ fs.DirEntry, _ error) error {
+				if content, err := sources[dir].ReadFile(name); err == nil && !strings.Contains(name, "_test") {
+					digest.Write(content)
+				}
+				return nil
+			})
+		}
 	}
 	return fmt.Sprintf("%s-%x", p.name, digest.Sum(nil)[:6])
 }

@@ -105,7 +105,7 @@ func StartLab(ctx context.Context, s settings.Settings, config lab.Config) (Conn
 	// Nothing of the user's own AWS configuration is read.
 	cluster, err := eks.Open(ctx, aws.Config{
 		Region: lab.Region, BaseEndpoint: &client.AWSEndpoint, Credentials: credentials.StaticCredentialsProvider{Value: client.Credentials},
-	}, config.Cluster, &client.Admin)
+	}, config.Cluster, new(eks.ClientCertificate(client.Admin)))
 	if err != nil {
 		return Connection{}, errors.Join(err, client.Close())
 	}

@@ -11,9 +11,8 @@ import (
 	"text/template"
 	"time"
 
-	"github.com/eksdrill/eksdrill/fakes/ami"
-	"github.com/eksdrill/eksdrill/fakes/cloud"
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
+	"github.com/eksdrill/eksdrill/internal/eksami"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
 //go:embed templates
@@ -50,8 +49,8 @@ func render[Data Script | int64](name string, data Data) string {
 }
 
 // Parts returns the script in the form that a family boots from.
-func (s Script) Parts(family ami.Family) []userdata.Part {
-	if family == ami.AL2 {
+func (s Script) Parts(family eksami.Family) []userdata.Part {
+	if family == eksami.AL2 {
 		return []userdata.Part{{Type: userdata.Shell, Body: render("al2.sh", s)}}
 	}
 	parts := []userdata.Part{{Type: userdata.NodeConfig, Body: render("nodeconfig.yaml", s)}}
@@ -62,8 +61,8 @@ func (s Script) Parts(family ami.Family) []userdata.Part {
 }
 
 // Command is what a person would type on a node to bootstrap it again.
-func (s Script) Command(family ami.Family) string {
-	if family == ami.AL2 {
+func (s Script) Command(family eksami.Family) string {
+	if family == eksami.AL2 {
 		return render("bootstrap", s)
 	}
 	return "nodeadm init"
@@ -78,15 +77,15 @@ func SelfDestruct(expiry time.Time) userdata.Part {
 // Encode joins parts into user data that EC2 accepts, compressed if it has to be.
 func Encode(parts []userdata.Part) ([]byte, error) {
 	data := userdata.Compose(parts...)
-	if len(data) > cloud.MaxUserData {
+	if len(data) > userdata.MaxSize {
 		var packed bytes.Buffer
 		writer := gzip.NewWriter(&packed)
 		_, _ = writer.Write(data) // to memory
 		_ = writer.Close()
 		data = packed.Bytes()
 	}
-	if len(data) > cloud.MaxUserData {
-		return nil, fmt.Errorf("with the cluster's details the user data comes to %d bytes compressed, over EC2's limit of %d", len(data), cloud.MaxUserData)
+	if len(data) > userdata.MaxSize {
+		return nil, fmt.Errorf("with the cluster's details the user data comes to %d bytes compressed, over EC2's limit of %d", len(data), userdata.MaxSize)
 	}
 	return data, nil
 }

@@ -15,17 +15,16 @@ import (
 
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/eksdrill/eksdrill/fakes/ami"
-	"github.com/eksdrill/eksdrill/fakes/cloud"
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
 	"github.com/eksdrill/eksdrill/harness/internal/textfile"
+	"github.com/eksdrill/eksdrill/internal/eksami"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
 // A Document is a user's own user data.
 type Document struct {
 	Parts []userdata.Part
 	// Family is the one that it is written for.
-	Family ami.Family
+	Family eksami.Family
 	// Cluster is its cluster's name, if it gives one outright.
 	Cluster string
 	// Fragment is set if it has no bootstrap of its own.
@@ -52,8 +51,8 @@ func Load(raw []byte) (*Document, error) {
 	if decoded, err := decodeBase64(string(data)); err == nil {
 		data, hadBOM = decoded, false
 	}
-	if len(data) > cloud.MaxUserData {
-		return nil, fmt.Errorf("it is %d bytes, over EC2's limit of 16 KB (%d bytes) for user data", len(data), cloud.MaxUserData)
+	if len(data) > userdata.MaxSize {
+		return nil, fmt.Errorf("it is %d bytes, over EC2's limit of 16 KB (%d bytes) for user data", len(data), userdata.MaxSize)
 	}
 	data, err := userdata.Gunzip(data)
 	if err != nil {
@@ -62,7 +61,7 @@ func Load(raw []byte) (*Document, error) {
 	if bytes.IndexByte(data, 0) >= 0 || !utf8.Valid(data[:min(len(data), 2)]) {
 		return nil, errors.New("it is a binary file, and not user data")
 	}
-	d := &Document{Family: ami.AL2023, DroppedBOM: hadBOM}
+	d := &Document{Family: eksami.AL2023, DroppedBOM: hadBOM}
 	if windows.Match(data) {
 		d.Foreign = "Windows"
 	} else if bottlerocket.Match(data) && !bytes.HasPrefix(data, []byte("#!")) {
@@ -91,7 +90,7 @@ func (d *Document) survey() {
 	d.variables = variables{}
 	// A script may take its values from a file that a later part writes.
 	d.rewrite(func(field, string) string { return "" })
-	joins := map[ami.Family]bool{}
+	joins := map[eksami.Family]bool{}
 	d.rewrite(func(f field, value string) string {
 		joins[f.family] = true
 		if f.key == nameKey && value != unknown {
@@ -102,8 +101,8 @@ func (d *Document) survey() {
 	_, _, err := userdata.MergeNodeConfigs(d.Parts)
 	hasNodeConfig := !errors.Is(err, userdata.ErrNoNodeConfig)
 	d.Fragment = len(joins) == 0 && (err == nil || !hasNodeConfig)
-	if !joins[ami.AL2023] && !hasNodeConfig && slices.ContainsFunc(d.Parts, func(p userdata.Part) bool { return al2Fragment.MatchString(p.Body) }) || joins[ami.AL2] && !joins[ami.AL2023] {
-		d.Family = ami.AL2
+	if !joins[eksami.AL2023] && !hasNodeConfig && slices.ContainsFunc(d.Parts, func(p userdata.Part) bool { return al2Fragment.MatchString(p.Body) }) || joins[eksami.AL2] && !joins[eksami.AL2023] {
+		d.Family = eksami.AL2
 	}
 }
 
@@ -124,7 +123,7 @@ func (d *Document) WindowsLineEnds() bool {
 // those of own, and says what it replaced. A value that no node could use stays as
 // it is, and so does a CA that has none of the certificates of only, if those are given.
 // A fragment gets own's bootstrap after it, as in a managed node group.
-func (d *Document) For(own Script, family ami.Family, only []*x509.Certificate) (parts []userdata.Part, replaced []string) {
+func (d *Document) For(own Script, family eksami.Family, only []*x509.Certificate) (parts []userdata.Part, replaced []string) {
 	if d.Fragment {
 		return slices.Concat(d.Parts, own.Parts(family)), []string{"the user data has no bootstrap of its own, so one was added, as a managed node group or Karpenter does"}
 	}

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/eksdrill/eksdrill/fakes/ami"
 	"github.com/eksdrill/eksdrill/fakes/certs"
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
+	"github.com/eksdrill/eksdrill/internal/eksami"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
 var lab = Script{Cluster: Cluster{Name: "lab", Endpoint: "https://127.0.0.1:1", CA: "TEFC", CIDR: "172.20.0.0/16"}}
@@ -36,31 +36,31 @@ func TestOnlyTheClusterIsReplaced(t *testing.T) {
 	ca := newCA(t)
 	for name, test := range map[string]struct {
 		before, after string
-		family        ami.Family
+		family        eksami.Family
 	}{
 		"arguments": {
 			"#!/bin/bash\nmkdir /etc/prod\nretry 3 sudo /etc/eks/bootstrap.sh --b64-cluster-ca CA \\\n  prod --apiserver-endpoint 'https://a.invalid' # prod\n",
-			"#!/bin/bash\nmkdir /etc/prod\nretry 3 sudo /etc/eks/bootstrap.sh --b64-cluster-ca 'TEFC' \\\n  'lab' --apiserver-endpoint 'https://127.0.0.1:1' # prod\n", ami.AL2,
+			"#!/bin/bash\nmkdir /etc/prod\nretry 3 sudo /etc/eks/bootstrap.sh --b64-cluster-ca 'TEFC' \\\n  'lab' --apiserver-endpoint 'https://127.0.0.1:1' # prod\n", eksami.AL2,
 		},
 		"variables, one of them unknown": {
 			"#!/bin/bash\nexport N=prod\nC=$(fetch)\n/etc/eks/bootstrap.sh \"${N}\" --b64-cluster-ca $C\n",
-			"#!/bin/bash\nexport N=prod\nC=$(fetch)\n/etc/eks/bootstrap.sh 'lab' --b64-cluster-ca 'TEFC'\n", ami.AL2,
+			"#!/bin/bash\nexport N=prod\nC=$(fetch)\n/etc/eks/bootstrap.sh 'lab' --b64-cluster-ca 'TEFC'\n", eksami.AL2,
 		},
 		"values that no node could use": {
 			"#!/bin/bash\n/etc/eks/bootstrap.sh prod --b64-cluster-ca None --apiserver-endpoint None\n",
-			"#!/bin/bash\n/etc/eks/bootstrap.sh 'lab' --b64-cluster-ca None --apiserver-endpoint None\n", ami.AL2,
+			"#!/bin/bash\n/etc/eks/bootstrap.sh 'lab' --b64-cluster-ca None --apiserver-endpoint None\n", eksami.AL2,
 		},
 		"runcmd": {
 			"#cloud-config\nruncmd:\n  - [/etc/eks/bootstrap.sh, prod]\n",
-			"#cloud-config\nruncmd:\n  - '''/etc/eks/bootstrap.sh'' ''lab'''\n", ami.AL2,
+			"#cloud-config\nruncmd:\n  - '''/etc/eks/bootstrap.sh'' ''lab'''\n", eksami.AL2,
 		},
 		"NodeConfig": {
 			nodeConfig + "    name: prod\n    certificateAuthority: CA\n    cidr: 10.100.0.0/16 # theirs\n",
-			nodeConfig + "    name: lab\n    certificateAuthority: TEFC\n    cidr: 10.100.0.0/16 # theirs\n", ami.AL2023,
+			nodeConfig + "    name: lab\n    certificateAuthority: TEFC\n    cidr: 10.100.0.0/16 # theirs\n", eksami.AL2023,
 		},
 		"NodeConfig in a here-document": {
 			"#!/bin/bash\nN=prod\ncat >/n.yaml <<EOF\n" + nodeConfig + "    name: $N\nEOF\nnodeadm init -c file:///n.yaml\n",
-			"#!/bin/bash\nN=prod\ncat >/n.yaml <<EOF\n" + nodeConfig + "    name: lab\nEOF\nnodeadm init -c file:///n.yaml\n", ami.AL2023,
+			"#!/bin/bash\nN=prod\ncat >/n.yaml <<EOF\n" + nodeConfig + "    name: lab\nEOF\nnodeadm init -c file:///n.yaml\n", eksami.AL2023,
 		},
 	} {
 		document := load(t, strings.Replace(test.before, " CA", " "+ca, 1))
@@ -76,17 +76,17 @@ func TestAnotherClustersCAStays(t *testing.T) {
 	document := load(t, "#!/bin/bash\n/etc/eks/bootstrap.sh prod --b64-cluster-ca "+theirs)
 	for given, stays := range map[string]bool{theirs: false, newCA(t): true} {
 		only, _ := ParseCA([]byte(given))
-		if parts, _ := document.For(lab, ami.AL2, only); strings.Contains(parts[0].Body, theirs) != stays {
+		if parts, _ := document.For(lab, eksami.AL2, only); strings.Contains(parts[0].Body, theirs) != stays {
 			t.Errorf("the CA stays: want %t", stays)
 		}
 	}
 }
 
 func TestAFragmentGetsABootstrap(t *testing.T) {
-	for text, family := range map[string]ami.Family{
-		"#!/bin/bash\n# /etc/eks/bootstrap.sh prod\n":             ami.AL2,
-		"#!/bin/bash\necho hello\n":                               ami.AL2023,
-		strings.Replace(nodeConfig, "cluster:", "kubelet: {}", 1): ami.AL2023,
+	for text, family := range map[string]eksami.Family{
+		"#!/bin/bash\n# /etc/eks/bootstrap.sh prod\n":             eksami.AL2,
+		"#!/bin/bash\necho hello\n":                               eksami.AL2023,
+		strings.Replace(nodeConfig, "cluster:", "kubelet: {}", 1): eksami.AL2023,
 	} {
 		document := load(t, text)
 		if parts, _ := document.For(lab, family, nil); document.Family != family || len(parts) != 2 || !strings.Contains(parts[1].Body, "TEFC") {
@@ -98,7 +98,7 @@ func TestAFragmentGetsABootstrap(t *testing.T) {
 func TestOwnUserDataReadsBack(t *testing.T) {
 	script := lab
 	script.Name, script.KubeletFlags, script.KubeletConfig = "it's", []string{"--a=b"}, `"maxPods": 58`
-	for _, family := range []ami.Family{ami.AL2, ami.AL2023} {
+	for _, family := range []eksami.Family{eksami.AL2, eksami.AL2023} {
 		data, err := Encode(script.Parts(family))
 		if document := load(t, string(data)); err != nil || document.Cluster != "it's" || document.Family != family {
 			t.Errorf("%s: %+v, %v", family, document, err)

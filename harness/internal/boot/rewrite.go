@@ -8,13 +8,13 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/eksdrill/eksdrill/fakes/ami"
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
+	"github.com/eksdrill/eksdrill/internal/eksami"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
 // A field is a place where user data names its cluster.
 type field struct {
-	family ami.Family
+	family eksami.Family
 	key    string
 }
 
@@ -93,7 +93,7 @@ func (w rewriter) nodeConfig(text string, expand func(string) string) string {
 	return rewriteYAML(text, func(document *yaml.Node) (changed bool) {
 		for key, name := range map[string]string{nameKey: "name", endpointKey: "apiServerEndpoint", caKey: "certificateAuthority"} {
 			if node := member(document, "spec", "cluster", name); node.Kind == yaml.ScalarNode {
-				if value := w.edit(field{ami.AL2023, key}, strings.TrimSpace(expand(node.Value))); value != "" {
+				if value := w.edit(field{eksami.AL2023, key}, strings.TrimSpace(expand(node.Value))); value != "" {
 					node.SetString(value)
 					changed = true
 				}

@@ -9,9 +9,8 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/eksdrill/eksdrill/fakes/ami"
-	"github.com/eksdrill/eksdrill/fakes/cloud"
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
+	"github.com/eksdrill/eksdrill/internal/eksami"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
 // variables holds the last value that any script gives each shell variable.
@@ -24,7 +23,7 @@ func (v variables) expand(word *syntax.Word) string {
 	}
 	config := &expand.Config{Env: expand.FuncEnviron(func(name string) string { return v[name] })}
 	value, err := expand.Literal(config, word)
-	if err != nil || len(value) > cloud.MaxUserData || strings.Contains(value, unknown) {
+	if err != nil || len(value) > userdata.MaxSize || strings.Contains(value, unknown) {
 		return unknown
 	}
 	return value
@@ -54,7 +53,7 @@ func (w rewriter) shell(script string) string {
 	}
 	var splices []splice
 	editWord := func(key string, word *syntax.Word) {
-		if value := w.edit(field{ami.AL2, key}, w.variables.expand(word)); value != "" {
+		if value := w.edit(field{eksami.AL2, key}, w.variables.expand(word)); value != "" {
 			splices = append(splices, splice{word.Pos().Offset(), word.End().Offset(), userdata.Quote(value)})
 		}
 	}
@@ -90,7 +89,7 @@ func (w rewriter) shell(script string) string {
 // shell will say what is wrong with it.
 func (w rewriter) unparsed(script string) string {
 	if strings.Contains(script, "/etc/eks/bootstrap.sh ") {
-		w.edit(field{ami.AL2, nameKey}, "")
+		w.edit(field{eksami.AL2, nameKey}, "")
 	}
 	return script
 }
@@ -131,6 +130,6 @@ func (w rewriter) bootstrapArguments(words []*syntax.Word, editWord func(key str
 		}
 	}
 	if !named {
-		w.edit(field{ami.AL2, nameKey}, "")
+		w.edit(field{eksami.AL2, nameKey}, "")
 	}
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
 	"github.com/eksdrill/eksdrill/harness/internal/boot"
 	"github.com/eksdrill/eksdrill/harness/internal/eks"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
 // A Group is an Auto Scaling group of one instance, in a lab.

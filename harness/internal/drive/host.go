@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
 	"github.com/eksdrill/eksdrill/harness/internal/eks"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
 //go:embed inspect.sh

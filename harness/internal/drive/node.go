@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/eksdrill/eksdrill/fakes/node"
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
 	"github.com/eksdrill/eksdrill/harness/internal/boot"
 	"github.com/eksdrill/eksdrill/harness/internal/eks"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 	"github.com/eksdrill/eksdrill/reports"
 )
 

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/eksdrill/eksdrill/fakes/node/ekstoken"
 	"github.com/eksdrill/eksdrill/harness/internal/awsauth"
+	"github.com/eksdrill/eksdrill/internal/ekstoken"
 )
 
 // UsesAWSAuth reports whether the cluster reads aws-auth at all.

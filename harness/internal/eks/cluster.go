@@ -1,5 +1,5 @@
 // Package eks acts on an EKS cluster through the AWS and Kubernetes APIs alone.
-// It cannot tell a real cluster from a lab, so every local run exercises it.
+// A lab answers the same calls.
 package eks
 
 import (
@@ -24,9 +24,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 
-	"github.com/eksdrill/eksdrill/fakes/certs"
-	"github.com/eksdrill/eksdrill/fakes/node/ekstoken"
 	"github.com/eksdrill/eksdrill/harness/internal/boot"
+	"github.com/eksdrill/eksdrill/internal/ekstoken"
 )
 
 // DisposableTag must be "true" on a cluster before eksdrill touches it.
@@ -52,9 +51,12 @@ type Cluster struct {
 	ssm      *ssm.Client
 }
 
+// A ClientCertificate is a certificate and its key, in PEM.
+type ClientCertificate struct{ Cert, Key []byte }
+
 // Open finds a cluster. It authenticates with admin if that is given, and
 // otherwise with tokens made from the AWS credentials.
-func Open(ctx context.Context, config aws.Config, name string, admin *certs.KeyPair) (*Cluster, error) {
+func Open(ctx context.Context, config aws.Config, name string, admin *ClientCertificate) (*Cluster, error) {
 	config.Retryer = func() aws.Retryer {
 		return retry.NewStandard(func(o *retry.StandardOptions) {
 			o.MaxAttempts, o.MaxBackoff, o.RateLimiter = 8, 5*time.Second, ratelimit.None

@@ -15,7 +15,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
-	"github.com/eksdrill/eksdrill/fakes/ami"
+	"github.com/eksdrill/eksdrill/internal/eksami"
 )
 
 // A Request is what the user asks of a drill's instances. All but Profile may be empty.
@@ -28,7 +28,7 @@ type Request struct {
 // A Plan is a Request with everything looked up.
 type Plan struct {
 	AMI, AMIName         string
-	Family               ami.Family
+	Family               eksami.Family
 	InstanceType, Subnet string
 	// UserData is the launch template's, if it has any.
 	UserData []byte
@@ -135,7 +135,7 @@ func (c *Cluster) chooseImage(ctx context.Context, reference string, plan *Plan)
 		if match == nil {
 			return fmt.Errorf("unknown image %q: on EKS give an AMI id, a release such as v20240625, or recommended", reference)
 		}
-		parameter := ami.Parameter(cmp.Or(ami.Family(match[1]), ami.AL2023), string(architecture), c.Version, cmp.Or(match[2], "recommended"))
+		parameter := eksami.Parameter(cmp.Or(eksami.Family(match[1]), eksami.AL2023), string(architecture), c.Version, cmp.Or(match[2], "recommended"))
 		found, err := c.ssm.GetParameter(ctx, &ssm.GetParameterInput{Name: &parameter})
 		if hasCode(err, "ParameterNotFound") {
 			return fmt.Errorf("AWS has no %s AMI %s for Kubernetes %s: there is no SSM parameter %s", architecture, reference, c.Version, parameter)
@@ -151,8 +151,8 @@ func (c *Cluster) chooseImage(ctx context.Context, reference string, plan *Plan)
 		return err
 	}
 	image := images.Images[0]
-	if plan.AMIName, plan.Family = aws.ToString(image.Name), ami.AL2023; al2Name.MatchString(plan.AMIName) {
-		plan.Family = ami.AL2
+	if plan.AMIName, plan.Family = aws.ToString(image.Name), eksami.AL2023; al2Name.MatchString(plan.AMIName) {
+		plan.Family = eksami.AL2
 	}
 	switch {
 	case foreignName.MatchString(plan.AMIName):

@@ -19,6 +19,7 @@ import (
 	"github.com/eksdrill/eksdrill/fakes/node"
 	"github.com/eksdrill/eksdrill/harness/internal/assets"
 	"github.com/eksdrill/eksdrill/harness/internal/textfile"
+	"github.com/eksdrill/eksdrill/internal/eksami"
 )
 
 // Default is the image of scenarios that name none.
@@ -36,7 +37,7 @@ const RealDir = "/opt/eksdrill/real/"
 // An Image is a built-in image, or a user's folder laid over one.
 type Image struct {
 	Name   string
-	Family ami.Family
+	Family eksami.Family
 	// Release is the AMI release that a built-in image stands for.
 	Release string
 	// Kubelet is the pinned kubelet's program name.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/eksdrill/eksdrill/fakes/ami"
+	"github.com/eksdrill/eksdrill/internal/eksami"
 )
 
 func folder(t *testing.T, files map[string]string) string {
@@ -29,7 +29,7 @@ func TestAManifestAsPeopleSaveIt(t *testing.T) {
 		"image.yml":  "\ufeffFamily: AL2\r\nKubelet: 1.36\r\n",
 		"Image.JSON": `{"family": "al2", "kubelet": "v1.36"}`,
 	} {
-		if image, err := Load(folder(t, map[string]string{name: content})); err != nil || image.Family != ami.AL2 || image.Kubelet != "kubelet-1.36" {
+		if image, err := Load(folder(t, map[string]string{name: content})); err != nil || image.Family != eksami.AL2 || image.Kubelet != "kubelet-1.36" {
 			t.Errorf("%s: %s with %s, %v", name, image.Family, image.Kubelet, err)
 		}
 	}

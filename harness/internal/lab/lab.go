@@ -10,11 +10,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/eksdrill/eksdrill/fakes/ami"
 	"github.com/eksdrill/eksdrill/fakes/certs"
 	"github.com/eksdrill/eksdrill/fakes/cloud"
 	"github.com/eksdrill/eksdrill/harness/internal/assets"
 	"github.com/eksdrill/eksdrill/harness/internal/clock"
+	"github.com/eksdrill/eksdrill/internal/eksami"
 )
 
 type lab struct {
@@ -112,8 +112,8 @@ func (l *lab) cloudConfig(subnet netip.Prefix) cloud.Config {
 	for _, i := range l.config.Images {
 		listed := cloud.Image{ID: ImageID(i), Name: i.Name, Architecture: "x86_64"}
 		if i.Release != "" {
-			listed.Name = ami.Name(i.Family, "x86_64", assets.Kubernetes, i.Release)
-			listed.Parameter = ami.Parameter(i.Family, "x86_64", assets.Kubernetes, i.Release)
+			listed.Name = eksami.Name(i.Family, "x86_64", assets.Kubernetes, i.Release)
+			listed.Parameter = eksami.Parameter(i.Family, "x86_64", assets.Kubernetes, i.Release)
 		}
 		config.Images = append(config.Images, listed)
 	}

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/eksdrill/eksdrill/fakes/certs"
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
 	"github.com/eksdrill/eksdrill/harness/internal/awsauth"
 	"github.com/eksdrill/eksdrill/harness/internal/causes"
 	"github.com/eksdrill/eksdrill/harness/internal/drive"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 	"github.com/eksdrill/eksdrill/reports"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
 	"github.com/eksdrill/eksdrill/harness/internal/causes"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
 // notChecked lists what every replay of this input leaves open.

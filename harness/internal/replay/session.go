@@ -19,7 +19,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
 	"github.com/eksdrill/eksdrill/harness/internal/awsauth"
 	"github.com/eksdrill/eksdrill/harness/internal/backend"
 	"github.com/eksdrill/eksdrill/harness/internal/causes"
@@ -27,6 +26,7 @@ import (
 	"github.com/eksdrill/eksdrill/harness/internal/eks"
 	"github.com/eksdrill/eksdrill/harness/internal/image"
 	"github.com/eksdrill/eksdrill/harness/internal/settings"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 	"github.com/eksdrill/eksdrill/reports"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/eksdrill/eksdrill/fakes/node"
-	"github.com/eksdrill/eksdrill/fakes/node/userdata"
+	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
 // A place is a line of a script on the node.

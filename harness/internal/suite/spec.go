@@ -10,12 +10,12 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 
-	"github.com/eksdrill/eksdrill/fakes/ami"
 	"github.com/eksdrill/eksdrill/harness/internal/boot"
 	"github.com/eksdrill/eksdrill/harness/internal/drive"
 	"github.com/eksdrill/eksdrill/harness/internal/image"
 	"github.com/eksdrill/eksdrill/harness/internal/lab"
 	"github.com/eksdrill/eksdrill/harness/internal/settings"
+	"github.com/eksdrill/eksdrill/internal/eksami"
 	"github.com/eksdrill/eksdrill/reports"
 )
 
@@ -139,7 +139,7 @@ func (s Spec) Expectation(chosen settings.Settings) reports.Expectation {
 
 // Unmet says why the trial cannot run on a backend, with a family of image and a
 // cluster that does or does not read aws-auth. It is "" if it can.
-func (s Spec) Unmet(backend string, family ami.Family, usesAWSAuth bool) string {
+func (s Spec) Unmet(backend string, family eksami.Family, usesAWSAuth bool) string {
 	for _, need := range s.values(KeyNeeds) {
 		if need != AWSAuth && backend == settings.EKS {
 			return "it needs what only a lab has: " + strings.ReplaceAll(need, "-", " ")

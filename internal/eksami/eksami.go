@@ -1,6 +1,16 @@
-package ami
+// Package eksami knows how AWS names its EKS-optimized AMIs.
+package eksami
 
 import "fmt"
+
+// A Family is a way of joining a cluster.
+type Family string
+
+// The families.
+const (
+	AL2    Family = "al2"    // user data calls /etc/eks/bootstrap.sh
+	AL2023 Family = "al2023" // nodeadm reads a NodeConfig from the user data
+)
 
 // Name is the name that AWS gives a release of an EKS-optimized AMI.
 func Name(family Family, architecture, kubernetes, release string) string {

@@ -28,6 +28,9 @@ const (
 	Unknown = "text/x-not-multipart"
 )
 
+// MaxSize is EC2's limit, before base64.
+const MaxSize = 16384
+
 // MaxExpanded bounds what user data may unpack to.
 const MaxExpanded = 1 << 20
 
