@@ -34,7 +34,7 @@ test-scenarios: programs
 	go tool ginkgo --procs 3 --fail-on-pending --timeout 60m ./scenarios -- -eksdrill.all
 
 test-commands: programs
-	$(TEST) -p 1 -parallel 3 ./harness/internal/drive ./e2e
+	$(TEST) -p 1 -parallel 3 ./harness/internal/trial ./e2e
 
 # Scenarios without their faults, replay of every sample file, comparisons, the EKS backend
 # against a lab, abuse, installing, the library in another module, and the browser.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/eksdrill/eksdrill/harness/internal/awsauth"
 	"github.com/eksdrill/eksdrill/harness/internal/suite"
+	"github.com/eksdrill/eksdrill/harness/internal/trial"
 )
 
 // Each change here returns only once a fresh token of the node role shows its
@@ -17,8 +18,8 @@ import (
 // MapRole maps the node role once more, at the end of aws-auth, where it wins.
 func (d *Drill) MapRole(ctx context.Context, username string, groups ...string) {
 	d.needAccessTrait("MapRole")
-	entry := awsauth.Entry{RoleARN: d.cluster.NodeRole(), Username: username, Groups: groups}
-	d.must(d.cluster.MapRole(ctx, d.cluster.Owner, entry, false))
+	c := d.trial.Cluster
+	d.must(c.API.MapRole(ctx, c.Owner, awsauth.Entry{RoleARN: c.RoleARN(), Username: username, Groups: groups}, false))
 	fixed, _, _ := strings.Cut(username, "{{")
 	d.awaitIdentity(ctx, func(user string) bool { return user != "" && strings.HasPrefix(user, fixed) })
 }
@@ -27,18 +28,18 @@ func (d *Drill) MapRole(ctx context.Context, username string, groups ...string) 
 // [EditsAccessEntries], its access entry.
 func (d *Drill) UnmapRole(ctx context.Context) {
 	d.needAccessTrait("UnmapRole")
-	d.must(d.cluster.Expel(ctx, d.cluster.Owner, d.cluster.NodeRole()))
+	c := d.trial.Cluster
+	d.must(c.API.Expel(ctx, c.Owner, c.RoleARN()))
 	d.awaitIdentity(ctx, func(user string) bool { return user == "" })
 }
 
 // RestoreRole leaves the node role with one mapping, the right one.
 func (d *Drill) RestoreRole(ctx context.Context) {
 	d.needAccessTrait("RestoreRole")
-	c := d.cluster
-	if c.UsesAWSAuth() {
-		d.must(c.MapRole(ctx, c.Owner, awsauth.NodeEntry(c.NodeRole()), true))
+	if c := d.trial.Cluster; c.API.UsesAWSAuth() {
+		d.must(c.API.MapRole(ctx, c.Owner, d.trial.NodeEntry(c.RoleARN()), true))
 	} else {
-		d.must(c.Admit(ctx, c.Owner, c.NodeRole()))
+		d.must(c.API.Admit(ctx, c.Owner, c.RoleARN()))
 	}
 	d.awaitIdentity(ctx, func(user string) bool { return strings.HasPrefix(user, "system:node:") })
 }
@@ -48,16 +49,18 @@ func (d *Drill) RestoreRole(ctx context.Context) {
 func (d *Drill) ReplaceInAWSAuth(ctx context.Context, old, replacement string) {
 	d.needLab(ctx, "ReplaceInAWSAuth")
 	before := d.awaitIdentity(ctx, func(string) bool { return true })
-	d.must(d.cluster.EditMapRoles(ctx, func(mapRoles string) (string, error) { return strings.Replace(mapRoles, old, replacement, 1), nil }))
+	d.must(d.trial.Cluster.API.EditMapRoles(ctx, func(mapRoles string) (string, error) {
+		return strings.Replace(mapRoles, old, replacement, 1), nil
+	}))
 	d.awaitIdentity(ctx, func(user string) bool { return user != before })
 }
 
 // BeUnknownToCluster matches while a fresh token of the node role gets 401.
 func BeUnknownToCluster() Matcher {
-	return matcher{"the node role's token to be refused", func(s *State) testimony {
-		user := s.drill.awaitIdentity(s.ctx, func(string) bool { return true })
-		return saw(user == "", "a fresh token of the node role is %s", cmp.Or(user, "refused"))
-	}}
+	return newMatcher("the node role's token to be refused", func(s *State) (trial.Observation, error) {
+		user, err := s.trial.Cluster.AwaitIdentity(s.ctx, func(string) bool { return true })
+		return trial.Saw(user == "", "a fresh token of the node role is %s", cmp.Or(user, "refused")), err
+	})
 }
 
 func (d *Drill) needAccessTrait(method string) {
@@ -66,13 +69,8 @@ func (d *Drill) needAccessTrait(method string) {
 	}
 }
 
-// awaitIdentity asks as the newest instance, whose name EC2 is most likely to know.
 func (d *Drill) awaitIdentity(ctx context.Context, wanted func(string) bool) string {
-	nodes := d.cluster.Nodes()
-	if len(nodes) == 0 {
-		d.must(errors.New("changing who may join needs a node first: call Control"))
-	}
-	user, err := d.cluster.AwaitIdentity(ctx, d.cluster.NodeRole(), nodes[len(nodes)-1].ID, wanted)
+	user, err := d.trial.Cluster.AwaitIdentity(ctx, wanted)
 	d.must(err)
 	return user
 }

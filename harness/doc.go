@@ -8,7 +8,7 @@
 //	d.Fault("what goes wrong", inject, proof...)
 //	node := d.Launch(ctx)
 //	d.AwaitSymptom(ctx, node, symptom...)
-//	d.Remedy("what mends it", mend)
+//	d.Remedy("what fixes it", fix)
 //	d.AwaitRecovery(ctx, node)
 //
 // No method returns an error. One that cannot go on ends the trial with the

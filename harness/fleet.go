@@ -2,69 +2,55 @@ package harness
 
 import (
 	"context"
-	"slices"
 
-	"github.com/eksdrill/eksdrill/harness/internal/drive"
+	"github.com/eksdrill/eksdrill/harness/internal/trial"
 )
 
 // Nodes are instances launched together. Their probe passes when every node's
 // does, and matchers are shown the first that fails.
 type Nodes struct {
-	all []*Node
-	// failing holds those that failed at the last look. While there are any, the
-	// others are not probed again, so a look costs no more than the fault is wide.
-	failing []*Node
+	drill *Drill
+	fleet *trial.Fleet
 }
 
-func (n *Nodes) observe(ctx context.Context) *State {
-	var first *State
-	for _, nodes := range [][]*Node{n.failing, n.all} {
-		n.failing, first = nil, nil
-		for _, node := range nodes {
-			state := node.observe(ctx)
-			if first == nil || first.Probe == nil && state.Probe != nil {
-				first = state
-			}
-			if state.Probe != nil {
-				n.failing = append(n.failing, node)
-			}
-		}
-		if n.failing != nil {
-			break
-		}
-	}
-	return first
-}
+func (n *Nodes) target() trial.Target { return n.fleet }
 
 // Len is the number of nodes.
-func (n *Nodes) Len() int { return len(n.all) }
+func (n *Nodes) Len() int { return len(n.fleet.All) }
 
 // Failing returns the nodes whose probe failed at the last look.
-func (n *Nodes) Failing() []*Node { return slices.Clone(n.failing) }
+func (n *Nodes) Failing() (failing []*Node) {
+	for _, node := range n.fleet.Failing {
+		failing = append(failing, &Node{n.drill, node})
+	}
+	return failing
+}
 
 // A Group is an Auto Scaling group of one instance, in a lab. Its probe is that
 // of whichever instance it has.
 type Group struct {
 	drill *Drill
-	group *drive.Group
+	group trial.Group
 }
+
+func (g *Group) target() trial.Target { return g.group }
 
 // LaunchGroup creates a group, whose instances boot with d.Boot as it is now.
 func (d *Drill) LaunchGroup(ctx context.Context) *Group {
 	d.needLab(ctx, "LaunchGroup")
-	group, err := d.cluster.CreateGroup(ctx, d.userData())
+	userData, err := d.trial.UserData(d.Boot.changes())
 	d.must(err)
-	return &Group{d, group}
+	group, err := d.trial.Cluster.CreateGroup(ctx, userData)
+	d.must(err)
+	return &Group{d, trial.Group{Group: group, Cluster: d.trial.Cluster}}
 }
 
 // Member is the instance that the group has now.
 func (g *Group) Member(ctx context.Context) *Node {
-	member, err := g.group.Member(ctx)
+	member, err := g.group.Node(ctx)
 	g.drill.must(err)
-	return &Node{drill: g.drill, node: member}
+	return &Node{g.drill, member}
 }
-
-func (g *Group) observe(ctx context.Context) *State { return g.Member(ctx).observe(ctx) }
 
 // MarkUnhealthy has the group replace its instance.
 func (g *Group) MarkUnhealthy(ctx context.Context) {
@@ -74,7 +60,7 @@ func (g *Group) MarkUnhealthy(ctx context.Context) {
 
 // Keep matches while the group's instance is still node.
 func (g *Group) Keep(node *Node) Matcher {
-	return matcher{"the group to keep " + node.ID(), func(s *State) testimony {
-		return saw(s.node == node.node, "the group's instance is %s", s.node.ID)
-	}}
+	return lookMatcher("the group to keep "+node.ID(), func(s *State) trial.Observation {
+		return trial.Saw(s.look.Subject == node.ID(), "the group's instance is %s", s.look.Subject)
+	})
 }

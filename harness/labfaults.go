@@ -1,10 +1,14 @@
 package harness
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
+	"github.com/eksdrill/eksdrill/harness/internal/fault"
 	"github.com/eksdrill/eksdrill/harness/internal/lab"
+	"github.com/eksdrill/eksdrill/harness/internal/trial"
 )
 
 // Rules are the ways in which EKS's certificate controller was reported to
@@ -21,29 +25,37 @@ type Rules struct {
 // AsReported sets the rules under which the failure was reported. It does nothing
 // on EKS, where the real controller decides, or under --controller today.
 func (d *Drill) AsReported(ctx context.Context, rules Rules) {
-	if d.cluster.Lab != nil && d.settings.Controller == "reported" {
-		d.SetRules(ctx, rules)
+	if d.trial.Lab != nil && d.settings().Controller == "reported" {
+		d.reportedRules = rules
+		d.SetRules(ctx, d.ownRules)
 	}
 }
 
 // SetRules changes the controller's rules in a lab, where they are the fault itself.
+// Those of [Drill.AsReported] stay in force beside them.
 func (d *Drill) SetRules(ctx context.Context, rules Rules) {
 	d.needLab(ctx, "SetRules")
-	model := lab.Rules{PassOverOneIn: rules.PassOverOneIn, Seed: d.settings.Seed, RefuseResourceNames: rules.RefuseResourceNames, HoldRepeat: rules.HoldRepeat}
-	d.must(d.cluster.Lab.SetRules(ctx, model))
-	d.trial.Modelled = append(d.trial.Modelled, model.Describe()...)
+	d.ownRules = rules
+	model := lab.Rules{
+		Seed:                d.settings().Seed,
+		PassOverOneIn:       cmp.Or(rules.PassOverOneIn, d.reportedRules.PassOverOneIn),
+		RefuseResourceNames: rules.RefuseResourceNames || d.reportedRules.RefuseResourceNames,
+		HoldRepeat:          cmp.Or(rules.HoldRepeat, d.reportedRules.HoldRepeat),
+	}
+	d.must(d.trial.Lab.SetRules(ctx, model))
+	d.trial.Record.Modelled = append(d.trial.Record.Modelled, model.Describe()...)
 }
 
 // SetClusterStatus changes what DescribeCluster reports in a lab: CREATING or ACTIVE.
 func (d *Drill) SetClusterStatus(ctx context.Context, status string) {
 	d.needLab(ctx, "SetClusterStatus")
-	d.must(d.cluster.Lab.SetClusterStatus(ctx, status))
+	d.must(d.trial.Lab.SetClusterStatus(ctx, status))
 }
 
 // SetDHCPDomain changes the domain in the host names of a lab's new instances.
 func (d *Drill) SetDHCPDomain(ctx context.Context, domain string) {
 	d.needLab(ctx, "SetDHCPDomain")
-	d.must(d.cluster.Lab.SetDomainName(ctx, domain))
+	d.must(d.trial.Lab.SetDomainName(ctx, domain))
 }
 
 // AnotherClustersCA makes a valid CA that this cluster has nothing to do with, in base64.
@@ -93,33 +105,39 @@ type AWSFault struct {
 	number int
 }
 
-// BreakAWS starts a fault.
+// BreakAWS starts a fault. One that could have no effect ends the trial as an error.
 func (d *Drill) BreakAWS(ctx context.Context, fault *AWSFault) {
 	d.needLab(ctx, "BreakAWS")
-	caller := map[Caller]string{NodeRole: d.settings.NodeRole, ClusterRole: lab.ClusterRole}[fault.Caller]
-	number, err := d.cluster.Lab.Inject(ctx, lab.Fault{
-		Call:   lab.Call{Caller: caller, Service: fault.Service, Action: fault.Action},
-		Effect: lab.Effect(fault.Effect), Delay: fault.Delay, Fields: fault.Fields, For: fault.For,
-	})
+	number, err := d.trial.Lab.Inject(ctx, d.labFault(*fault))
 	d.must(err)
 	fault.drill, fault.number = d, number
+}
+
+func (d *Drill) labFault(f AWSFault) lab.Fault {
+	caller, known := map[Caller]string{NodeRole: d.settings().NodeRole, ClusterRole: lab.ClusterRole}[f.Caller]
+	if !known {
+		d.must(errors.New("an AWSFault's Caller must be NodeRole or ClusterRole"))
+	}
+	return lab.Fault{
+		Call:   lab.Call{Caller: caller, Service: f.Service, Action: f.Action},
+		Effect: lab.Effect(f.Effect), Delay: f.Delay, Fields: f.Fields, For: f.For,
+	}
 }
 
 // Lift ends the fault, if it was started.
 func (f *AWSFault) Lift(ctx context.Context) {
 	if f.drill != nil {
-		f.drill.must(f.drill.cluster.Lab.Lift(ctx, f.number))
+		f.drill.must(f.drill.trial.Lab.Lift(ctx, f.number))
 	}
 }
 
-// Strike matches once the fault has struck a call.
+// Strike matches once the fault has changed a call.
 func (f *AWSFault) Strike() Matcher {
-	return matcher{"the fault to strike a call to " + f.Service, func(s *State) testimony {
+	return newMatcher("the fault to strike a call to "+f.Service, func(s *State) (trial.Observation, error) {
 		if f.drill == nil {
-			return saw(false, "it was not started")
+			return trial.Saw(false, "it was not started"), nil
 		}
-		hits, err := f.drill.cluster.Lab.Hits(s.ctx, f.number)
-		f.drill.must(err)
-		return saw(hits > 0, "it has struck %d calls to %s", hits, f.Service)
-	}}
+		struck, seen, err := fault.Struck(f.drill.trial.Lab, f.number)(s.ctx)
+		return trial.Saw(struck, "%s to %s", seen, f.Service), err
+	})
 }

@@ -35,10 +35,11 @@ func Main(m *testing.M) {
 	exitOn(session.Settings.Validate())
 	session.LogDir = func(suite.Spec) string { return "" }
 	if *out != "" {
-		exitOn(runner.ClaimFolder(*out, false))
+		exitOn(runner.CheckFolder(*out, append(runner.Renderings(false), "run.json")...))
+		exitOn(os.MkdirAll(*out, 0o755))
 		session.LogDir = func(spec suite.Spec) string { return filepath.Join(*out, "logs", spec.Scenario+"."+spec.Remedy) }
 		ginkgo.ReportAfterSuite("write run.json", func(report ginkgo.Report) {
-			if err := runner.SaveSuite(*out, report); err != nil {
+			if err := runner.SaveSuite(*out, session.Settings, report); err != nil {
 				ginkgo.Fail(err.Error())
 			}
 		})

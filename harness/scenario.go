@@ -27,7 +27,7 @@ const (
 	ImageSensitive Trait = suite.ImageSensitive
 	// FixedByAWS makes it a finding if the symptom appears on EKS at all.
 	FixedByAWS Trait = suite.FixedByAWS
-	// TakesUserData marks a trial that calls [Drill.Join], for --user-data and --check.
+	// TakesUserData marks a trial that calls [Drill.Join], for --check.
 	TakesUserData Trait = suite.OwnUserData
 )
 
@@ -66,7 +66,19 @@ func AfterStall(stall, budget time.Duration) Expectation {
 	return Expectation{Traits{timed(suite.KeyBudget, budget), timed(suite.KeyAtLeast, stall), suite.Stall}}
 }
 
-// NotWithin expects the symptom to last for as long again as deadline.
+// HealsWithin expects the target to be out of service for no longer than budget
+// in all, with no remedy, and then to keep serving.
+func HealsWithin(budget time.Duration) Expectation {
+	return Expectation{Traits{timed(suite.KeyBudget, budget), suite.Heals}}
+}
+
+// NoHarm expects a target that serves to go on serving, but for ten seconds at
+// most, and one that is still joining to do so within a minute.
+func NoHarm() Expectation {
+	return Expectation{append(HealsWithin(time.Minute).traits, suite.Harmless)}
+}
+
+// NotWithin expects the symptom to be there still when the wait for recovery ends, after deadline.
 func NotWithin(deadline time.Duration) Expectation {
 	return Expectation{Traits{timed(suite.KeyDeadline, deadline), suite.NoRecovery, suite.Stall}}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -14,24 +13,28 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/eksdrill/eksdrill/harness/internal/backend"
-	"github.com/eksdrill/eksdrill/harness/internal/drive"
+	"github.com/eksdrill/eksdrill/harness/internal/boot"
 	"github.com/eksdrill/eksdrill/harness/internal/image"
 	"github.com/eksdrill/eksdrill/harness/internal/runner"
 	"github.com/eksdrill/eksdrill/harness/internal/settings"
 	"github.com/eksdrill/eksdrill/harness/internal/suite"
+	"github.com/eksdrill/eksdrill/harness/internal/trial"
 	"github.com/eksdrill/eksdrill/reports"
 )
 
 // cleanUpTimeout replaces Ginkgo's 30 seconds, too short to delete things on AWS.
 const cleanUpTimeout = 10 * time.Minute
 
-// trialOver is the panic that leaves a trial's body once its outcome is known.
-type trialOver struct{}
+// leaveBody is the panic that leaves a trial's body once its outcome is known.
+type leaveBody struct{}
 
 func runTrial(ctx context.Context, body func(context.Context, *Drill)) {
-	session := suite.Current
-	d := &Drill{session: session, settings: session.Settings, spec: suite.SpecOf(ginkgo.CurrentSpecReport()), began: time.Now()}
-	d.trial = d.spec.Record(d.settings)
+	session, spec := suite.Current, suite.SpecOf(ginkgo.CurrentSpecReport())
+	d := &Drill{session: session, spec: spec}
+	d.trial = trial.New(trial.Options{Settings: session.Settings, Record: spec.Record(session.Settings), Step: func(text string) {
+		ginkgo.By(text)
+		session.Tell(suite.Message{Step: text})
+	}})
 	ctx, cancel := context.WithCancelCause(klog.NewContext(ctx, logr.Discard()))
 	defer cancel(nil)
 	go func() {
@@ -43,7 +46,7 @@ func runTrial(ctx context.Context, body func(context.Context, *Drill)) {
 	}()
 	ginkgo.DeferCleanup(d.finish, ginkgo.NodeTimeout(cleanUpTimeout))
 	defer func() {
-		if value := recover(); value != nil && value != (trialOver{}) {
+		if value := recover(); value != nil && value != (leaveBody{}) {
 			panic(value)
 		}
 	}()
@@ -55,126 +58,100 @@ func (d *Drill) open(ctx context.Context) {
 	if d.spec.Scenario == "" {
 		d.must(errors.New("a Trial must be declared inside a Scenario"))
 	}
-	options := drive.Options{Settings: d.settings}
-	if d.settings.Backend != settings.EKS {
-		d.step("starting a lab")
-		var err error
-		options.Image, err = image.Load(d.spec.Image(d.settings))
-		d.must(err)
-		if d.spec.Needs(suite.AccessEntries) {
-			options.Settings.AuthenticationMode = "API"
-		}
-		d.trial.Image = options.Image.Name
-		d.skipIf(d.spec.Unmet(d.settings.Backend, options.Image.Family, options.Settings.AuthenticationMode != "API"))
-		if d.settings.Programs == nil { // under go test, where no CLI has done it
-			if err := backend.PrepareLab(ctx, &options.Settings, []image.Image{options.Image}, suite.Programs(d.spec), os.Stderr); err != nil {
-				d.trial.Outcome, d.trial.Detail = reports.Error, err.Error()
-				ginkgo.AbortSuite(err.Error())
-			}
-		}
-	}
+	d.must(d.spec.Validate())
+	t := d.trial
+	s := &t.Options.Settings
 	var err error
-	d.cluster, err = drive.Open(ctx, options)
+	t.Options.Document, err = boot.Choose(s.UserData.Content, nil)
 	d.must(err)
-	d.skipIf(d.spec.Unmet(d.settings.Backend, d.cluster.Plan.Family, d.cluster.UsesAWSAuth()))
-	d.must(d.cluster.Admit(ctx, d.cluster.Owner, d.cluster.NodeRole()))
+	if s.Backend != settings.EKS {
+		d.prepareLab(ctx)
+	}
+	d.must(t.Open(ctx))
+	d.skipIf(d.spec.Unmet(s.Backend, t.Cluster.Plan.Family, t.Cluster.API.UsesAWSAuth()))
+	d.must(t.Admit(ctx, t.Cluster.RoleARN()))
+}
+
+func (d *Drill) prepareLab(ctx context.Context) {
+	t := d.trial
+	s := &t.Options.Settings
+	t.Step("starting a lab")
+	var err error
+	t.Options.Image, err = image.Load(d.spec.Image(*s))
+	d.must(err)
+	if d.spec.Needs(suite.AccessEntries) {
+		s.AuthenticationMode = "API"
+	}
+	t.Record.Image = t.Options.Image.Name
+	d.skipIf(d.spec.Unmet(s.Backend, t.Options.Image.Family, s.AuthenticationMode != "API"))
+	if s.Programs != nil { // the CLI has built them; go test has not
+		return
+	}
+	if err := backend.PrepareLab(ctx, s, []image.Image{t.Options.Image}, suite.Programs(d.spec), os.Stderr); err != nil {
+		t.Fail(err)
+		ginkgo.AbortSuite(err.Error())
+	}
 }
 
 func (d *Drill) skipIf(reason string) {
 	if reason != "" {
-		d.trial.Outcome, d.trial.Detail = reports.Skipped, reason
-		ginkgo.Skip(reason)
+		d.must(d.trial.End(reports.Skipped, reason))
 	}
 }
 
-func (d *Drill) step(text string) {
-	ginkgo.By(text)
-	d.session.Tell(suite.Message{Step: text})
-}
-
-// end leaves the trial's body.
-func (d *Drill) end(outcome reports.Outcome, detail string) {
-	d.trial.Outcome, d.trial.Detail = outcome, detail
-	panic(trialOver{})
-}
-
-// must ends the trial as the harness's own failure.
+// must leaves the trial's body if a step has settled the outcome, or has failed.
 func (d *Drill) must(err error) {
-	if err != nil {
-		d.end(reports.Error, err.Error())
+	if err == nil {
+		return
 	}
+	d.trial.Fail(err)
+	if record := d.trial.Record; record.Outcome == reports.Skipped {
+		ginkgo.Skip(record.Detail)
+	}
+	panic(leaveBody{})
 }
 
 // finish completes the record, takes everything down, and only then judges.
-func (d *Drill) finish(ctx ginkgo.SpecContext) {
+func (d *Drill) finish(specContext ginkgo.SpecContext) {
+	ctx, t := klog.NewContext(specContext, logr.Discard()), d.trial
 	report := ginkgo.CurrentSpecReport()
-	trial := &d.trial
 	switch failure := cmp.Or(report.Failure.ForwardedPanic, report.FailureMessage()); {
-	case trial.Outcome == "":
-		trial.Outcome, trial.Detail = reports.Error, cmp.Or(failure, "the spec ended before AwaitRecovery")
-	case report.Failed() && trial.Outcome != reports.Error:
-		trial.Findings = append(trial.Findings, failure)
-	}
-	result := suite.Result{}
-	if d.cluster != nil {
-		result.FilesRead = d.close(klog.NewContext(ctx, logr.Discard()))
-	}
-	if trial.Outcome != reports.Recovered {
-		trial.RecoverySeconds = nil
-	}
-	trial.WallSeconds = drive.Seconds(time.Since(d.began))
-	trial.Redact()
-	result.Trial = *trial
-	d.session.Tell(suite.Message{Result: &result})
-	ginkgo.AddReportEntry(runner.EntryName, result, ginkgo.ReportEntryVisibilityNever)
-
-	status, why := trial.Judge()
-	ginkgo.GinkgoWriter.Printf("%s on %s: %s %s\n", trial.Name(), trial.Image, trial.Outcome, trial.Recovery())
-	if (status == reports.Finding || status == reports.Broken) && !report.Failed() {
-		ginkgo.Fail(strings.TrimSpace(fmt.Sprintf("%s: %s\n%s", trial.Outcome, why, logsLine(trial.Logs))))
-	}
-}
-
-func logsLine(dir string) string {
-	if dir == "" {
-		return ""
-	}
-	return "Logs: " + dir
-}
-
-func (d *Drill) close(ctx context.Context) (filesRead []string) {
-	trial := &d.trial
-	spoil := func(err error) {
-		if err != nil {
-			trial.Outcome, trial.Detail = reports.Error, strings.TrimSpace(err.Error()+"\n"+trial.Detail)
-		}
+	case t.Record.Outcome == "":
+		t.Fail(errors.New(cmp.Or(failure, "the spec ended before AwaitRecovery")))
+	case report.Failed() && t.Record.Outcome != reports.Error:
+		t.Record.Findings = append(t.Record.Findings, failure)
 	}
 	select {
 	case <-d.session.Abandoned: // nobody will read the record
-		spoil(d.cluster.Close(ctx))
-		return nil
+		t.Fail(errors.New("interrupted"))
 	default:
+		t.Complete(ctx)
+		d.saveLogs(ctx)
 	}
-	asking, stopAsking := context.WithCancel(ctx)
-	defer stopAsking()
-	if err := d.cluster.Sound(ctx); err != nil {
-		// Whatever the trial saw followed from this, and nothing more will answer.
-		trial.Detail, trial.Findings = "", nil
-		spoil(err)
-		stopAsking()
+	result := suite.Result{FilesRead: t.FilesRead(), Denied: t.Denied, Trial: t.Close(ctx)}
+	d.session.Tell(suite.Message{Result: &result})
+	ginkgo.AddReportEntry(runner.EntryName, result, ginkgo.ReportEntryVisibilityNever)
+
+	record := result.Trial
+	ginkgo.GinkgoWriter.Printf("%s on %s: %s %s\n", record.Name(), record.Image, record.Outcome, record.Recovery())
+	if status, why := record.Judge(); failsTheSpec(status) && !report.Failed() {
+		if record.Logs != "" {
+			why += "\nLogs: " + record.Logs
+		}
+		ginkgo.Fail(fmt.Sprintf("%s: %s", record.Outcome, why))
 	}
-	if d.webhook != nil {
-		d.webhook.Record(asking)
-	}
-	filesRead = d.cluster.Record(asking, trial)
+}
+
+func failsTheSpec(status reports.Status) bool {
+	return status != reports.Pass && status != reports.NotRun
+}
+
+func (d *Drill) saveLogs(ctx context.Context) {
 	dir := d.session.LogDir(d.spec)
-	if status, _ := trial.Judge(); dir == "" && (status == reports.Finding || status == reports.Broken) {
+	if status, _ := d.trial.Record.Judge(); dir == "" && failsTheSpec(status) && d.trial.Cluster != nil {
 		dir, _ = os.MkdirTemp("", "eksdrill-logs-") // the failure is told without them
 	}
 	if dir != "" {
-		trial.Logs = dir
-		spoil(d.cluster.SaveLogs(ctx, dir))
+		d.trial.SaveLogs(ctx, dir)
 	}
-	spoil(d.cluster.Close(ctx))
-	return filesRead
 }

@@ -4,16 +4,16 @@ import (
 	"context"
 	"errors"
 
-	"github.com/eksdrill/eksdrill/harness/internal/drive"
 	"github.com/eksdrill/eksdrill/harness/internal/lab"
 	"github.com/eksdrill/eksdrill/harness/internal/suite"
+	"github.com/eksdrill/eksdrill/harness/internal/trial"
 )
 
 // A Webhook is the real pod-identity-webhook, in a lab. Its probe is a new pod,
 // which has to be given its role.
 type Webhook struct {
 	drill   *Drill
-	webhook *drive.Webhook
+	webhook *trial.Webhook
 }
 
 // A CSRAPI is the version of the certificates API that the webhook is served.
@@ -32,25 +32,14 @@ func (d *Drill) ControlWebhook(ctx context.Context, api CSRAPI) *Webhook {
 	if !d.spec.Needs(suite.Webhook) {
 		d.must(errors.New("ControlWebhook needs the trait UsesWebhook on its scenario"))
 	}
-	d.step("control: a new pod gets its role")
-	var err error
-	d.webhook, err = d.cluster.InstallWebhook(ctx, bool(api))
+	d.trial.Step("control: a new pod gets its role")
+	webhook, err := d.trial.InstallWebhook(ctx, bool(api))
 	d.must(err)
-	d.trial.Real = append(d.trial.Real, d.cluster.Describe(lab.Webhook))
-	if api == LegacyCSRAPI {
-		d.trial.Modelled = append(d.trial.Modelled, "the v1beta1 CSR API of Kubernetes 1.21, translated in front of the API server")
-	}
-	webhook := &Webhook{d, d.webhook}
-	d.Await(ctx, webhook, PassProbe())
-	d.controlled = true
-	return webhook
+	d.must(d.trial.Control(ctx, webhook))
+	return &Webhook{d, webhook}
 }
 
-func (w *Webhook) observe(ctx context.Context) *State {
-	failure, err := w.webhook.Probe(ctx)
-	w.drill.must(err)
-	return &State{Probe: failure, csrs: w.drill.cluster.CSRs(lab.WebhookUser)}
-}
+func (w *Webhook) target() trial.Target { return w.webhook }
 
 // Restart returns once the new process listens.
 func (w *Webhook) Restart(ctx context.Context) { w.drill.must(w.webhook.Restart(ctx)) }
@@ -58,9 +47,9 @@ func (w *Webhook) Restart(ctx context.Context) { w.drill.must(w.webhook.Restart(
 // RestartDuringOutage restarts it while the API server refuses its connections,
 // and then ends the outage.
 func (w *Webhook) RestartDuringOutage(ctx context.Context) {
-	w.drill.must(w.drill.cluster.Lab.ConnectWebhook(ctx, false))
+	w.drill.must(w.drill.trial.Lab.ConnectWebhook(ctx, false))
 	w.Restart(ctx)
-	w.drill.must(w.drill.cluster.Lab.ConnectWebhook(ctx, true))
+	w.drill.must(w.drill.trial.Lab.ConnectWebhook(ctx, true))
 }
 
 // RestartWithCertificateFiles restarts it out of band: with its certificate in
@@ -75,9 +64,8 @@ func (w *Webhook) ApproveCSR(ctx context.Context) { w.drill.approveNewest(ctx, l
 
 // KeepItsSecret matches while the Secret holds the valid certificate that it was installed with.
 func (w *Webhook) KeepItsSecret() Matcher {
-	return matcher{"the Secret to hold its first certificate", func(s *State) testimony {
+	return newMatcher("the Secret to hold its first certificate", func(s *State) (trial.Observation, error) {
 		intact, err := w.webhook.SecretIntact(s.ctx)
-		w.drill.must(err)
-		return saw(intact, "the Secret is intact: %t", intact)
-	}}
+		return trial.Saw(intact, "the Secret is intact: %t", intact), err
+	})
 }

@@ -6,5 +6,5 @@ import "embed"
 
 // Source is the code that the programs on a lab's machines import from here.
 //
-//go:embed ekstoken userdata
+//go:embed ekstoken trace userdata
 var Source embed.FS

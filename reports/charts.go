@@ -62,7 +62,8 @@ type dot struct {
 func newDotPlot(name string, sides []string, trials [][]Trial) dotPlot {
 	var most, budget float64
 	for _, trial := range slices.Concat(trials...) {
-		if budget = trial.Expected.BudgetSeconds; trial.measured() {
+		budget = max(budget, trial.budgetEnd())
+		if trial.measured() {
 			most = max(most, trial.outOfService(trial.DeadlineSeconds))
 		}
 	}
@@ -85,6 +86,14 @@ func newDotPlot(name string, sides []string, trials [][]Trial) dotPlot {
 		plot.Strips = append(plot.Strips, row)
 	}
 	return plot
+}
+
+// budgetEnd is the time out of service at which the budget runs out, as that counts from the remedy.
+func (t Trial) budgetEnd() float64 {
+	if t.Outcome != Recovered || t.Expected.Heals || t.Expected.BudgetSeconds == 0 {
+		return t.Expected.BudgetSeconds
+	}
+	return t.Expected.BudgetSeconds + max(0, t.outage()-*t.RecoverySeconds)
 }
 
 // A stageChart shows the median time from launch to each stage, for the nodes

@@ -50,6 +50,8 @@ type Comparison struct {
 	NotChecked []string `json:"notChecked,omitempty"`
 
 	runs [2]Run
+	// mismatch names the settings in which the two runs differ, if any.
+	mismatch string
 }
 
 // A Row compares the trials of one scenario and remedy.
@@ -67,6 +69,8 @@ type Row struct {
 	// Test is absent when a side has no measured trial.
 	Test         *Test `json:"test,omitempty"`
 	TrialsNeeded int   `json:"trialsNeeded,omitempty"`
+	// RestsOn lists what the lab's models decided or delayed in the row's trials.
+	RestsOn []string `json:"restsOn,omitempty"`
 }
 
 // Name is the row's trial as the command line names it.
@@ -80,6 +84,12 @@ type Side struct {
 	// Failed counts the trials that did not recover, or failed otherwise.
 	Failed int `json:"failed"`
 	Errors int `json:"errors"`
+	// Immune counts the trials whose fault landed and did no harm.
+	Immune int `json:"immune"`
+	// Inconclusive counts those that need what only the lab lacks.
+	Inconclusive int `json:"inconclusive,omitempty"`
+	// Counts are the means over the measured trials.
+	Counts *Counts `json:"counts,omitempty"`
 
 	trials []Trial
 }
@@ -101,6 +111,7 @@ func Compare(baseline, candidate Run, margin time.Duration) Comparison {
 		Baseline: baseline.imageNames(), Candidate: candidate.imageNames(), MarginSeconds: margin.Seconds(),
 		Scope: scope(baseline, candidate), Rows: []Row{}, runs: [2]Run{baseline, candidate},
 	}
+	c.mismatch = differingSettings(baseline, candidate)
 	c.pairRows(baseline, candidate)
 	c.testRows()
 	for i := range c.Rows {
@@ -111,15 +122,14 @@ func Compare(baseline, candidate Run, margin time.Duration) Comparison {
 	return c
 }
 
-func (t Trial) measured() bool { return t.Outcome != Error && t.Outcome != Skipped }
+func (t Trial) measured() bool {
+	return t.Outcome != Error && t.Outcome != Skipped && t.Outcome != Unsettled
+}
 
 // outOfService never drops a timeout: it counts as the deadline.
 func (t Trial) outOfService(deadline float64) float64 {
-	switch t.Outcome {
-	case NotReproduced:
-		return 0
-	case Recovered:
-		return min(*t.RecoverySeconds, deadline)
+	if t.Outcome == Recovered || t.Outcome == NotReproduced {
+		return min(t.outage(), deadline)
 	}
 	return deadline
 }
@@ -133,13 +143,18 @@ func (c *Comparison) pairRows(baseline, candidate Run) {
 			c.NotChecked = append(c.NotChecked, name+" was skipped: "+all[skipped].Detail)
 			continue
 		}
+		c.NotChecked = append(c.NotChecked, notChecked(all)...)
 		deadline := math.Inf(1)
 		for _, trial := range all {
 			if trial.measured() {
 				deadline = min(deadline, trial.DeadlineSeconds)
 			}
 		}
-		c.Rows = append(c.Rows, Row{Scenario: all[0].Scenario, Remedy: all[0].Remedy, Baseline: newSide(pair[0], deadline), Candidate: newSide(pair[1], deadline)})
+		c.Rows = append(c.Rows, Row{
+			Scenario: all[0].Scenario, Remedy: all[0].Remedy,
+			Baseline: newSide(pair[0], deadline), Candidate: newSide(pair[1], deadline),
+			RestsOn: distinct(all, Trial.restsOn),
+		})
 	}
 }
 
@@ -161,29 +176,25 @@ func groupByName(lists ...[]Trial) (names []string, groups map[string][][]Trial)
 func newSide(trials []Trial, deadline float64) Side {
 	side := Side{Seconds: []float64{}, trials: trials}
 	for _, trial := range trials {
-		if !trial.measured() {
+		switch trial.Outcome {
+		case Error:
 			side.Errors++
-			continue
-		}
-		side.Seconds = append(side.Seconds, trial.outOfService(deadline))
-		if trial.Outcome == NotRecovered || trial.Outcome == FailedOtherwise {
+		case Unsettled:
+			side.Inconclusive++
+		case NotRecovered, FailedOtherwise:
 			side.Failed++
+		case NotReproduced:
+			side.Immune++
+		}
+		if trial.measured() {
+			side.Seconds = append(side.Seconds, trial.outOfService(deadline))
 		}
 	}
+	side.Counts = meanCounts(trials)
 	if len(side.Seconds) > 0 {
 		side.MeanSeconds = stat.Mean(side.Seconds, nil)
 	}
 	return side
-}
-
-// failures returns the trials that failed otherwise, and whether all measured ones did.
-func (s Side) failures() (failed []Trial, all bool) {
-	for _, trial := range s.trials {
-		if trial.Outcome == FailedOtherwise {
-			failed = append(failed, trial)
-		}
-	}
-	return failed, len(failed) > 0 && len(failed) == len(s.Seconds)
 }
 
 func (c *Comparison) testRows() {
@@ -207,64 +218,6 @@ func (c *Comparison) testRows() {
 	}
 }
 
-func (c *Comparison) judgeRow(row *Row) {
-	baselineFailures, baselineCannotJoin := row.Baseline.failures()
-	failures, cannotJoin := row.Candidate.failures()
-	errors, test := row.Baseline.Errors+row.Candidate.Errors, row.Test
-	row.Verdict = Inconclusive
-	switch {
-	case errors > 0:
-		row.Reason = count(errors, "trial") + " ended in an error of the harness"
-	case test == nil:
-		row.Reason = "only one of the records has this trial"
-	case row.Baseline.trials[0].Backend != row.Candidate.trials[0].Backend:
-		row.Reason = "the two sides ran on different backends"
-	case baselineCannotJoin:
-		row.Reason = "the baseline itself fails" + failedAt(baselineFailures[0])
-	case cannotJoin && len(baselineFailures) == 0:
-		row.Verdict, row.Stage = Regression, failures[0].Stage
-		row.Reason = "the candidate fails where the baseline does not" + failedAt(failures[0])
-	case test.AdjustedP <= alpha && test.DifferenceSeconds > c.MarginSeconds:
-		row.Verdict, row.Reason = Regression, "out of service "+Duration(test.DifferenceSeconds)+" longer"
-	case test.IntervalSeconds != nil && test.IntervalSeconds[1] < c.MarginSeconds:
-		row.Verdict, row.Reason = NoRegression, "the margin is excluded"
-		if row.Improved = test.better <= alpha && -test.DifferenceSeconds > c.MarginSeconds; row.Improved {
-			row.Reason = "an improvement: out of service " + Duration(-test.DifferenceSeconds) + " less"
-		}
-	default:
-		row.TrialsNeeded = c.trialsNeeded(*row)
-		row.Reason = fmt.Sprintf("neither shown nor excluded; needs about %d trials a side", row.TrialsNeeded)
-	}
-}
-
-func failedAt(t Trial) string {
-	if t.Stage == "" {
-		return ": " + t.Symptom
-	}
-	return fmt.Sprintf(", at stage %s: %s", t.Stage, t.Symptom)
-}
-
-// trialsNeeded plans for the worse of what the row looks like: a steady shift
-// or, where one side's trials lie more than the margin apart, an occasional stall.
-func (c *Comparison) trialsNeeded(row Row) int {
-	level := alpha / float64(len(c.Rows))
-	have := max(len(row.Baseline.Seconds), len(row.Candidate.Seconds))
-	needed, variance := max(stats.TrialsForStall(1, level), 2*have), 0.0
-	for _, seconds := range [][]float64{row.Baseline.Seconds, row.Candidate.Seconds} {
-		if len(seconds) < 2 {
-			continue
-		}
-		variance += stat.Variance(seconds, nil)
-		if slices.Max(seconds)-slices.Min(seconds) > c.MarginSeconds {
-			needed = max(needed, stats.TrialsForStall(rareStall, level))
-		}
-	}
-	if difference := row.Test.DifferenceSeconds; difference > c.MarginSeconds {
-		return max(needed, stats.TrialsForShift(difference, variance, level))
-	}
-	return max(needed, stats.TrialsForShift(c.MarginSeconds-row.Test.DifferenceSeconds, variance, alpha))
-}
-
 func (c *Comparison) conclude() {
 	names := map[Verdict][]string{}
 	var improved []string
@@ -280,9 +233,11 @@ func (c *Comparison) conclude() {
 	margin := Duration(c.MarginSeconds)
 	c.Verdict = Inconclusive
 	switch {
+	case c.mismatch != "":
+		c.Summary = "The records were made with different settings, so they cannot be compared: " + c.mismatch + "."
 	case names[Regression] != nil:
 		c.Verdict, c.Summary = Regression, fmt.Sprintf("The candidate is worse in %s (margin %s).", strings.Join(names[Regression], ", "), margin)
-	case !slices.ContainsFunc(c.Rows, func(row Row) bool { return row.Test != nil }):
+	case !slices.ContainsFunc(c.Rows, Row.ranOnBothSides):
 		c.Summary = "The records have no measured trials in common."
 	case names[Inconclusive] != nil:
 		c.Summary = fmt.Sprintf("A regression of over %s is neither shown nor excluded in %s.", margin, strings.Join(names[Inconclusive], ", "))
@@ -302,10 +257,15 @@ func (c *Comparison) conclude() {
 }
 
 func scope(runs ...Run) string {
+	trials := 0
 	for _, run := range runs {
+		trials += len(run.Trials)
 		if slices.ContainsFunc(run.Trials, func(t Trial) bool { return t.Backend != "eks" }) {
 			return "This covers the join path only, in a lab: no AMI was booted, so its kernel and packages were not tested."
 		}
+	}
+	if trials == 0 {
+		return "No trial ran to its end."
 	}
 	return "This ran through the EKS backend, on the AMIs themselves."
 }

@@ -35,6 +35,40 @@ func compare(baseline, candidate []reports.Trial) reports.Comparison {
 	return reports.Compare(reports.Run{Trials: baseline}, reports.Run{Trials: candidate}, reports.DefaultMargin)
 }
 
+func changed(trials []reports.Trial, change func(*reports.Trial)) []reports.Trial {
+	trials = slices.Clone(trials)
+	for i := range trials {
+		change(&trials[i])
+	}
+	return trials
+}
+
+func restarts(count int) func(*reports.Trial) {
+	return func(t *reports.Trial) { t.Nodes = []reports.Node{{Restarts: &reports.Restarts{Kubelet: count}}} }
+}
+
+func TestRecordsWithOtherSettingsAreNotCompared(t *testing.T) {
+	usual := recovered(17, 18, 17.5, 16, 19, 18)
+	for name, pair := range map[string][2]reports.Run{
+		"this release": {{Settings: map[string]string{"controller": "reported"}}, {Settings: map[string]string{"controller": "today"}}},
+		"the first":    {{Command: "eksdrill run --image a"}, {Command: "eksdrill run --controller=today --image b"}},
+	} {
+		pair[0].Trials, pair[1].Trials = usual, usual
+		got := reports.Compare(pair[0], pair[1], reports.DefaultMargin)
+		if got.Verdict != reports.Inconclusive || !strings.Contains(got.Summary, "--controller is reported and today") {
+			t.Errorf("%s: %s: %s", name, got.Verdict, got.Summary)
+		}
+	}
+}
+
+func TestAFileThatOnlyTheCandidateLacksIsARegression(t *testing.T) {
+	lacking := changed(repeated(1, reports.Unsettled), func(t *reports.Trial) { t.Diagnosis = &reports.Diagnosis{Missing: "harden"} })
+	baseline := reports.Run{Trials: recovered(17), Images: []reports.Image{{Files: []reports.File{{Path: "/usr/local/bin/harden"}}}}}
+	if got := reports.Compare(baseline, reports.Run{Trials: lacking}, reports.DefaultMargin); got.Verdict != reports.Regression {
+		t.Errorf("%s: %s", got.Verdict, got.Summary)
+	}
+}
+
 func TestVerdicts(t *testing.T) {
 	usual, stalled := recovered(17, 18, 17.5, 16, 19, 18), recovered(601, 602, 603, 601, 604, 602)
 	for name, test := range map[string]struct {
@@ -42,20 +76,27 @@ func TestVerdicts(t *testing.T) {
 		verdict             reports.Verdict
 		says                string
 	}{
-		"the same":                {usual, usual, reports.NoRegression, "up to 39% of nodes"},
-		"inside the margin":       {usual, recovered(37, 38, 37, 36, 39, 38), reports.NoRegression, "less than 30s worse"},
-		"a stall":                 {repeated(6, reports.NotReproduced), stalled, reports.Regression, "10m02s longer"},
-		"a stall mended":          {stalled, repeated(6, reports.NotReproduced), reports.NoRegression, "improvement"},
-		"timeouts":                {usual, repeated(6, reports.NotRecovered), reports.Regression, "19m42s longer"},
-		"one stall in six":        {usual, recovered(17, 18, 17, 920, 19, 18), reports.Inconclusive, "--trials 63"},
-		"too few":                 {usual[:2], usual[:2], reports.Inconclusive, "--trials 4"},
-		"cannot join":             {usual[:1], repeated(1, reports.FailedOtherwise), reports.Regression, "at stage kubelet"},
-		"neither can join":        {repeated(6, reports.FailedOtherwise), repeated(6, reports.FailedOtherwise), reports.Inconclusive, "the baseline itself fails"},
-		"only it can join":        {repeated(6, reports.FailedOtherwise), usual, reports.Inconclusive, "the baseline itself fails"},
-		"an error":                {usual, append(repeated(1, reports.Error), usual...), reports.Inconclusive, "error of the harness"},
-		"errors, and one failure": {usual, append(repeated(5, reports.Error), repeated(1, reports.FailedOtherwise)...), reports.Inconclusive, "error of the harness"},
-		"nothing in common":       {usual, []reports.Trial{trial("other", reports.Recovered, 17)}, reports.Inconclusive, "no measured trials in common"},
-		"everything skipped":      {repeated(6, reports.Skipped), repeated(6, reports.Skipped), reports.Inconclusive, "no measured trials in common"},
+		"the same":                               {usual, usual, reports.NoRegression, "up to 39% of nodes"},
+		"inside the margin":                      {usual, recovered(37, 38, 37, 36, 39, 38), reports.NoRegression, "less than 30s worse"},
+		"a stall":                                {usual, stalled, reports.Regression, "9m45s longer"},
+		"lost immunity":                          {repeated(6, reports.NotReproduced), usual, reports.Regression, "6 times in 6, and the baseline never"},
+		"immunity lost once":                     {repeated(6, reports.NotReproduced), append(repeated(5, reports.NotReproduced), usual[0]), reports.Inconclusive, "1 times in 6"},
+		"a longer outage before the same remedy": {usual, changed(usual, func(t *reports.Trial) { t.OutOfServiceSeconds = new(90.0) }), reports.Regression, "longer"},
+		"a failed check":                         {usual, changed(usual, func(t *reports.Trial) { t.Findings = []string{"no label"} }), reports.Regression, "no label"},
+		"a lab that lacks something":             {usual, repeated(6, reports.Unsettled), reports.Inconclusive, "a lab cannot judge the candidate"},
+		"a model":                                {usual, changed(stalled, func(t *reports.Trial) { t.RestsOn = []string{"a hold"} }), reports.Regression, "Rests on a model: a hold"},
+		"more restarts":                          {changed(usual, restarts(0)), changed(usual, restarts(2)), reports.NoRegression, "kubelet restarts 0 → 2"},
+		"a stall mended":                         {stalled, repeated(6, reports.NotReproduced), reports.NoRegression, "improvement"},
+		"timeouts":                               {usual, repeated(6, reports.NotRecovered), reports.Regression, "19m42s longer"},
+		"one stall in six":                       {usual, recovered(17, 18, 17, 920, 19, 18), reports.Inconclusive, "--trials 63"},
+		"too few":                                {usual[:2], usual[:2], reports.Inconclusive, "--trials 4"},
+		"cannot join":                            {usual[:1], repeated(1, reports.FailedOtherwise), reports.Regression, "at stage kubelet"},
+		"neither can join":                       {repeated(6, reports.FailedOtherwise), repeated(6, reports.FailedOtherwise), reports.Inconclusive, "the baseline itself fails"},
+		"only it can join":                       {repeated(6, reports.FailedOtherwise), usual, reports.Inconclusive, "the baseline itself fails"},
+		"an error":                               {usual, append(repeated(1, reports.Error), usual...), reports.Inconclusive, "error of the harness"},
+		"errors, and one failure":                {usual, append(repeated(5, reports.Error), repeated(1, reports.FailedOtherwise)...), reports.Inconclusive, "error of the harness"},
+		"nothing in common":                      {usual, []reports.Trial{trial("other", reports.Recovered, 17)}, reports.Inconclusive, "no measured trials in common"},
+		"everything skipped":                     {repeated(6, reports.Skipped), repeated(6, reports.Skipped), reports.Inconclusive, "no measured trials in common"},
 	} {
 		var text strings.Builder
 		got := compare(test.baseline, test.candidate)

@@ -45,6 +45,9 @@ func changedLines(a, b File) []string {
 			lines = append(lines, strings.TrimRight(line, "\r\n"))
 		}
 	}
+	if lines == nil {
+		return []string{"(only in values that are withheld; --show-secrets shows them)"}
+	}
 	return lines
 }
 

@@ -4,7 +4,6 @@ import (
 	_ "embed"
 	"html/template"
 	"io"
-	"slices"
 	"strings"
 )
 
@@ -17,11 +16,10 @@ var (
 
 type page struct {
 	overview
-	Style          template.CSS
-	Plots          []dotPlot
-	Stages         *stageChart
-	Groups         []timelineGroup
-	Real, Modelled []string
+	Style  template.CSS
+	Plots  []dotPlot
+	Stages *stageChart
+	Groups []timelineGroup
 }
 
 type timelineGroup struct {
@@ -30,7 +28,7 @@ type timelineGroup struct {
 }
 
 func writeHTML(w io.Writer, report Report) error {
-	p := page{overview: report.overview(), Style: template.CSS(styleSheet)} //nolint:gosec // our own embedded file
+	p := page{overview: overviewOf(report), Style: template.CSS(styleSheet)} //nolint:gosec // our own embedded file
 	var sides [][]Trial
 	for _, run := range p.Runs {
 		sides = append(sides, run.Trials)
@@ -47,9 +45,6 @@ func writeHTML(w io.Writer, report Report) error {
 		p.Groups = append(p.Groups, group)
 	}
 	p.Stages = newStageChart(p.Sides, sides)
-	all := slices.Concat(sides...)
-	p.Real = distinct(all, func(t Trial) []string { return t.Real })
-	p.Modelled = distinct(all, func(t Trial) []string { return t.Modelled })
 
 	functions := template.FuncMap{"duration": Duration, "hasPrefix": strings.HasPrefix}
 	return template.Must(template.New("").Funcs(functions).Parse(htmlTemplate)).Execute(w, p)

@@ -16,7 +16,15 @@ const (
 	Finding Status = "finding"
 	Broken  Status = "error"
 	NotRun  Status = "skipped"
+	Unclear Status = "inconclusive"
 )
+
+// Blip is the longest failure of a probe that is no outage. A daemon that
+// restarts at once is away for less, and a probe may or may not fall into that.
+const Blip = 10 * time.Second
+
+// maxInterruption is how long a node with no fault may stop serving after it has joined.
+const maxInterruption = 30 * time.Second
 
 // Judge holds a trial against its expectation, and explains anything but a pass.
 func (t Trial) Judge() (Status, string) {
@@ -25,6 +33,8 @@ func (t Trial) Judge() (Status, string) {
 		return NotRun, t.Detail
 	case Error:
 		return Broken, t.Detail
+	case Unsettled:
+		return Unclear, t.Detail
 	case FailedOtherwise:
 		return Finding, t.Detail
 	}
@@ -41,6 +51,10 @@ func (t Trial) Judge() (Status, string) {
 func (t Trial) missed() string {
 	want := t.Expected
 	switch {
+	case want.Heals && t.Outcome != NotRecovered:
+		return t.missedHealing()
+	case t.Fault == nil && t.InterruptedSeconds > maxInterruption.Seconds():
+		return "the node joined, and later stopped serving for " + Duration(t.InterruptedSeconds)
 	case t.Outcome == NotReproduced && want.AsReported:
 		return "the fault landed and did no harm, on the image and rules under which it was reported"
 	case t.Outcome != NotReproduced && want.Immune:
@@ -59,6 +73,30 @@ func (t Trial) missed() string {
 	return ""
 }
 
+func (t Trial) missedHealing() string {
+	switch outage := t.outage(); {
+	case t.Expected.Harmless && t.InterruptedSeconds > Blip.Seconds():
+		return "the fault was to do no harm, and stopped the service for " + Duration(t.InterruptedSeconds)
+	case outage > t.Expected.BudgetSeconds:
+		return fmt.Sprintf("out of service for %s, over the budget of %s", Duration(outage), Duration(t.Expected.BudgetSeconds))
+	}
+	return ""
+}
+
+// outage is the whole time out of service of a trial that ended with its probe
+// passing. A record of the first release has no such field, and tells it by its instants.
+func (t Trial) outage() float64 {
+	switch {
+	case t.OutOfServiceSeconds != nil:
+		return *t.OutOfServiceSeconds
+	case t.Outcome != Recovered:
+		return 0
+	case t.Fault != nil && t.RecoveredAt != nil:
+		return max(*t.RecoveredAt-t.Fault.At, *t.RecoverySeconds)
+	}
+	return *t.RecoverySeconds
+}
+
 // Judge sums a run up. A finding stands whatever else went wrong; an error or
 // an unfinished run is never a pass, and neither is one in which nothing ran.
 func (r Run) Judge() (Status, string) {
@@ -68,6 +106,9 @@ func (r Run) Judge() (Status, string) {
 		counts[status]++
 	}
 	summary := fmt.Sprintf("%d as expected, %s, %s, %d skipped", counts[Pass], count(counts[Finding], "finding"), count(counts[Broken], "error"), counts[NotRun])
+	if counts[Unclear] > 0 {
+		summary += fmt.Sprintf(", %d inconclusive", counts[Unclear])
+	}
 	if r.Incomplete {
 		summary += "; the run was stopped before its end"
 	}
@@ -76,6 +117,8 @@ func (r Run) Judge() (Status, string) {
 		return Finding, summary
 	case counts[Broken] > 0 || r.Incomplete:
 		return Broken, summary
+	case counts[Unclear] > 0:
+		return Unclear, summary
 	case counts[Pass] == 0:
 		return NotRun, summary
 	}
@@ -87,6 +130,10 @@ func (e Expectation) Describe() string {
 	switch {
 	case e.Immune:
 		return "no symptom"
+	case e.Harmless:
+		return "no harm"
+	case e.Heals:
+		return "heals in " + Duration(e.BudgetSeconds)
 	case e.NoRecovery:
 		return "no recovery"
 	case e.AtLeastSeconds > 0:
@@ -104,13 +151,21 @@ func (t Trial) Recovery() string {
 		return "over " + Duration(t.DeadlineSeconds)
 	case t.Outcome != Recovered:
 		return "-"
-	case t.ModelInput != "":
-		return Duration(*t.RecoverySeconds) + " (model's input)"
-	case t.Expected.AtLeastSeconds > 0 && t.RemedyAt != nil:
-		return Duration(*t.RecoverySeconds) + ", stall " + Duration(t.StallSeconds)
 	}
-	return Duration(*t.RecoverySeconds)
+	text := Duration(*t.RecoverySeconds)
+	if len(t.ModelTimes) > 0 {
+		text += " (" + Duration(math.Round(t.modelSeconds())) + " modelled)"
+	} else if t.ModelInput != "" {
+		text += " (model's input)"
+	}
+	if t.Expected.AtLeastSeconds > 0 && t.RemedyAt != nil {
+		text += ", stall " + Duration(t.StallSeconds)
+	}
+	return text
 }
+
+// Seconds is a duration as records hold it.
+func Seconds(d time.Duration) float64 { return math.Round(d.Seconds()*1000) / 1000 }
 
 // Duration shows seconds as 1ms, 17.3s, 15m03s or 35m.
 func Duration(seconds float64) string {

@@ -3,6 +3,7 @@ package reports
 import (
 	"encoding/xml"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -43,8 +44,9 @@ func (r Run) cases() []junitCase {
 	var cases []junitCase
 	for _, trial := range r.Trials {
 		status, why := trial.Judge()
-		element := map[Status]string{Finding: "failure", Broken: "error", NotRun: "skipped"}[status]
-		output := string(trial.Outcome) + ", recovery " + trial.Recovery() + "\n" + trial.Symptom
+		element := map[Status]string{Finding: "failure", Broken: "error", Unclear: "error", NotRun: "skipped"}[status]
+		lines := []string{string(trial.Outcome) + ", recovery " + trial.Recovery(), trial.quotedSymptom(), trial.watchNote()}
+		output := strings.Join(slices.Concat(lines, modelLines(trial.restsOn()), trial.NotChecked), "\n")
 		cases = append(cases, junitCase{trial.Scenario, trial.Remedy, trial.WallSeconds, newJUnitProblem(element, why), output})
 	}
 	if r.Incomplete {
@@ -58,7 +60,7 @@ func (c Comparison) cases() []junitCase {
 	elements := map[Verdict]string{Regression: "failure", Inconclusive: "error"}
 	cases := []junitCase{{Class: "eksdrill", Name: "verdict", Problem: newJUnitProblem(elements[c.Verdict], c.Summary), Output: c.Scope + "\n" + c.Summary}}
 	for _, row := range c.Rows {
-		cases = append(cases, junitCase{Class: row.Scenario, Name: row.Remedy, Problem: newJUnitProblem(elements[row.Verdict], row.Reason), Output: row.Reason})
+		cases = append(cases, junitCase{Class: row.Scenario, Name: row.Remedy, Problem: newJUnitProblem(elements[row.Verdict], row.explain()), Output: row.explain()})
 	}
 	return cases
 }

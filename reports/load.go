@@ -71,10 +71,12 @@ func (t Trial) validate() error {
 	switch {
 	case t.Scenario == "" || t.Remedy == "":
 		return errors.New("it names no scenario and remedy")
-	case !slices.Contains([]Outcome{Recovered, NotRecovered, NotReproduced, FailedOtherwise, Error, Skipped}, t.Outcome):
+	case !slices.Contains([]Outcome{Recovered, NotRecovered, NotReproduced, FailedOtherwise, Unsettled, Error, Skipped}, t.Outcome):
 		return fmt.Errorf("unknown outcome %q", t.Outcome)
 	case t.Outcome == Recovered && (t.RecoverySeconds == nil || *t.RecoverySeconds < 0):
 		return errors.New("it recovered, but recoverySeconds is missing or negative")
+	case t.OutOfServiceSeconds != nil && *t.OutOfServiceSeconds < 0:
+		return errors.New("outOfServiceSeconds is negative")
 	case max(t.DeadlineSeconds, t.LabSeconds, t.Expected.BudgetSeconds) > maxSeconds:
 		return errors.New("a time is out of range")
 	case t.measured() && t.DeadlineSeconds <= 0:

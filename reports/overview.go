@@ -25,6 +25,8 @@ type overview struct {
 	Differences             []Difference
 	NotChecked              []string
 	Command                 string
+	// Real and Modelled list the parts that the trials ran on.
+	Real, Modelled []string
 	// Sides names the runs: one, or the baseline and the candidate.
 	Sides []string
 	Runs  []Run
@@ -40,12 +42,33 @@ type problem struct{ Title, Text string }
 // maxListed keeps a summary of thousands of trials readable.
 const maxListed = 40
 
+// overviewOf adds what a run and a comparison have in common.
+func overviewOf(report Report) overview {
+	view := report.overview()
+	var all []Trial
+	for _, run := range view.Runs {
+		all = append(all, run.Trials...)
+	}
+	view.Real = distinct(all, func(t Trial) []string { return t.Real })
+	view.Modelled = distinct(all, func(t Trial) []string { return t.Modelled })
+	return view
+}
+
+func notChecked(trials []Trial) []string {
+	return distinct(trials, func(t Trial) (checks []string) {
+		for _, check := range t.NotChecked {
+			checks = append(checks, t.Name()+": "+check)
+		}
+		return checks
+	})
+}
+
 func (r Run) overview() overview {
 	status, summary := r.Judge()
 	view := overview{
 		Title: "eksdrill run", Scope: scope(r), Verdict: string(status), Summary: summary + ".", Command: r.Command,
 		Header: []string{"Trial", "Image", "Outcome", "Recovery", "Budget", "Status", "Symptom"},
-		Sides:  []string{""}, Runs: []Run{r}, Notes: notes(r.Trials),
+		Sides:  []string{""}, Runs: []Run{r}, Notes: notes(r.Trials), NotChecked: notChecked(r.Trials),
 	}
 	names, groups := groupByName(r.Trials)
 	for _, name := range names {
@@ -53,6 +76,9 @@ func (r Run) overview() overview {
 	}
 	for _, trial := range r.Trials {
 		if status, why := trial.Judge(); status != Pass && len(view.Problems) < maxListed {
+			if status == Finding {
+				why = strings.Join(append([]string{why}, modelLines(trial.restsOn())...), "\n")
+			}
 			if trial.Logs != "" {
 				why += "\nLogs: " + trial.Logs
 			}
@@ -87,7 +113,9 @@ func summarize(trials []Trial) []overviewRow {
 				recovery = "up to " + recovery
 			}
 		}
-		rows = append(rows, overviewRow{string(status), []string{slowest.Name(), slowest.Image, outcome, recovery, slowest.Expected.Describe(), string(status), gist(slowest.Symptom)}})
+		symptom := slowest.SymptomOrigin.Mark(gist(slowest.Symptom))
+		cells := []string{slowest.Name(), slowest.Image, outcome, recovery, slowest.Expected.Describe(), string(status), symptom}
+		rows = append(rows, overviewRow{string(status), cells})
 	}
 	return rows
 }
@@ -118,7 +146,10 @@ func notes(trials []Trial) []string {
 	found := distinct(trials, func(t Trial) []string {
 		var notes []string
 		if t.ModelInput != "" && t.Outcome == Recovered {
-			notes = append(notes, t.Name()+": this time is the model's input, not a measurement of EKS: "+t.ModelInput)
+			notes = append(notes, "Set by a model, and no measurement of EKS: "+t.ModelInput)
+		}
+		if t.WatchedSeconds >= 60 {
+			notes = append(notes, t.Name()+": "+t.watchNote())
 		}
 		if _, reason, fellBack := strings.Cut(t.Clock, ": "); fellBack {
 			notes = append(notes, "The lab ran in real time: "+reason)
@@ -155,7 +186,10 @@ func (c Comparison) overview() overview {
 		failed := fmt.Sprintf("%d/%d → %d/%d", row.Baseline.Failed, len(row.Baseline.Seconds), row.Candidate.Failed, len(row.Candidate.Seconds))
 		view.Rows = append(view.Rows, overviewRow{string(row.Verdict), []string{row.Name(), row.Baseline.mean(), row.Candidate.mean(), failed, difference, p, verdict}})
 		if row.Verdict != NoRegression {
-			view.Problems = append(view.Problems, problem{fmt.Sprintf("%s: %s", row.Name(), row.Verdict), row.Reason})
+			view.Problems = append(view.Problems, problem{fmt.Sprintf("%s: %s", row.Name(), row.Verdict), row.explain()})
+		}
+		if changes := countChanges(row.Baseline.Counts, row.Candidate.Counts); changes != "" {
+			view.Notes = append(view.Notes, row.Name()+", in a mean trial: "+changes)
 		}
 	}
 	return view

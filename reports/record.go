@@ -16,9 +16,11 @@ type Run struct {
 	Started        time.Time `json:"started,omitzero"`
 	ElapsedSeconds float64   `json:"elapsedSeconds,omitempty"`
 	// Incomplete is set until every planned trial has ended.
-	Incomplete bool    `json:"incomplete,omitempty"`
-	Images     []Image `json:"images,omitempty"`
-	Trials     []Trial `json:"trials"`
+	Incomplete bool `json:"incomplete,omitempty"`
+	// Settings holds the flags that can change a result, by name. A file stands as its digest.
+	Settings map[string]string `json:"settings,omitempty"`
+	Images   []Image           `json:"images,omitempty"`
+	Trials   []Trial           `json:"trials"`
 }
 
 // An Outcome is what happened in a trial, whatever was expected.
@@ -30,6 +32,7 @@ const (
 	NotRecovered    Outcome = "not-recovered"    // the symptom lasted to the deadline
 	NotReproduced   Outcome = "not-reproduced"   // the fault landed and did no harm
 	FailedOtherwise Outcome = "failed-otherwise" // the control or the probe failed in another way
+	Unsettled       Outcome = "inconclusive"     // the node needs what only the lab lacks
 	Error           Outcome = "error"            // the harness broke, or the fault missed
 	Skipped         Outcome = "skipped"          // the backend or image lacks a declared need
 )
@@ -42,10 +45,19 @@ type Trial struct {
 	Backend  string  `json:"backend"`
 	Image    string  `json:"image"`
 	Outcome  Outcome `json:"outcome"`
-	// Symptom is the error as a real program printed it.
-	Symptom string `json:"symptom"`
+	// Symptom is the error that was seen, and SymptomOrigin who wrote it.
+	Symptom       string `json:"symptom"`
+	SymptomOrigin Origin `json:"symptomOrigin,omitempty"`
 
+	// RecoverySeconds runs from the remedy or, without one, from the fault or the launch.
 	RecoverySeconds *float64 `json:"recoverySeconds,omitempty"`
+	// OutOfServiceSeconds is all the time for which the probe failed, from the
+	// first fault or, without one, from the launch.
+	OutOfServiceSeconds *float64 `json:"outOfServiceSeconds,omitempty"`
+	// InterruptedSeconds is the part of that which came after the probe had once passed.
+	InterruptedSeconds float64 `json:"interruptedSeconds,omitempty"`
+	// WatchedSeconds is how long the probe had been passing when the trial ended.
+	WatchedSeconds float64 `json:"watchedSeconds,omitempty"`
 	// StallSeconds runs from the node's first CSR to its recovery.
 	StallSeconds    float64 `json:"stallSeconds,omitempty"`
 	DeadlineSeconds float64 `json:"deadlineSeconds"`
@@ -56,24 +68,37 @@ type Trial struct {
 	WaitWallSeconds float64 `json:"waitWallSeconds,omitempty"`
 	// Clock is "fast-forward" or "real-time", with the reason if that was not asked for.
 	Clock string `json:"clock,omitempty"`
+	// Speed is lab time over wall time, and HeldBy what kept the clock at 1x, longest first.
+	Speed  float64 `json:"speed,omitempty"`
+	HeldBy []Share `json:"heldBy,omitempty"`
 
 	Expected Expectation `json:"expected,omitzero"`
 	// Detail tells why the trial failed otherwise, erred or was skipped.
 	Detail string `json:"detail,omitempty"`
 	// Stage is where a node that failed otherwise stopped joining.
 	Stage Stage `json:"stage,omitempty"`
+	// Diagnosis is why the node did not work, where that was not expected.
+	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
 	// Findings are the spec's own assertions that failed.
 	Findings []string `json:"findings,omitempty"`
 	Notes    []string `json:"notes,omitempty"`
+	// NotChecked lists the spec's checks that were passed over.
+	NotChecked []string `json:"notChecked,omitempty"`
 
-	Fault    *Fault   `json:"fault,omitempty"`
-	RemedyAt *float64 `json:"remedyAt,omitempty"`
+	// Fault is the first of the trial's faults, and MoreFaults holds any others.
+	Fault      *Fault   `json:"fault,omitempty"`
+	MoreFaults []Fault  `json:"moreFaults,omitempty"`
+	RemedyAt   *float64 `json:"remedyAt,omitempty"`
 	// RecoveredAt is the first of the passing probes that ended the trial.
 	RecoveredAt *float64 `json:"recoveredAt,omitempty"`
 	// ModelInput names the model's setting that decides the recovery time, if one does.
-	ModelInput string   `json:"modelInput,omitempty"`
-	Real       []string `json:"real,omitempty"`
-	Modelled   []string `json:"modelled,omitempty"`
+	ModelInput string `json:"modelInput,omitempty"`
+	// ModelTimes are the parts of the recovery time that a model's own delays filled.
+	ModelTimes []Share `json:"modelTimes,omitempty"`
+	// RestsOn lists what the models decided or delayed, from the fault or the launch on.
+	RestsOn  []string `json:"restsOn,omitempty"`
+	Real     []string `json:"real,omitempty"`
+	Modelled []string `json:"modelled,omitempty"`
 	// Replaced lists the user's launch settings that the harness overrode.
 	Replaced []string `json:"replaced,omitempty"`
 
@@ -86,6 +111,41 @@ type Trial struct {
 // Name is the trial's name on the command line.
 func (t Trial) Name() string { return t.Scenario + "/" + t.Remedy }
 
+// Faults lists the trial's faults, in order.
+func (t Trial) Faults() []Fault {
+	if t.Fault == nil {
+		return nil
+	}
+	return append([]Fault{*t.Fault}, t.MoreFaults...)
+}
+
+// A Share is how much of a time went to one thing.
+type Share struct {
+	What    string  `json:"what"`
+	Seconds float64 `json:"seconds"`
+}
+
+// An Origin says who wrote a quoted line.
+type Origin string
+
+// The origins.
+const (
+	FromUpstream Origin = "upstream" // an unmodified upstream program
+	FromStandIn  Origin = "stand-in" // eksdrill's model of a program
+	FromScript   Origin = "script"   // user data, a script of the image, or a tool that one of them ran
+	FromHarness  Origin = "harness"  // eksdrill, telling what it saw
+)
+
+// A Diagnosis is the cause and the fix of a node's failure.
+type Diagnosis struct {
+	// ID names the cause; it is "unknown" if the evidence does not tell.
+	ID    string `json:"id"`
+	Cause string `json:"cause"`
+	Fix   string `json:"fix"`
+	// Missing is the file or the command that user data did not find, if that is the cause.
+	Missing string `json:"missing,omitempty"`
+}
+
 // An Expectation is what a spec asserts of its trial.
 type Expectation struct {
 	// NoRecovery expects the symptom to last to the deadline.
@@ -95,6 +155,10 @@ type Expectation struct {
 	AtLeastSeconds float64 `json:"atLeastSeconds,omitempty"`
 	// Immune expects the fault to do no harm, as AWS has fixed its cause.
 	Immune bool `json:"immune,omitempty"`
+	// Heals expects the whole outage to end by itself within the budget, if there is one at all.
+	Heals bool `json:"heals,omitempty"`
+	// Harmless expects, besides, that what was serving goes on serving.
+	Harmless bool `json:"harmless,omitempty"`
 	// AsReported is set under the image and rules of the original report, where
 	// doing better than expected means that the reproduction has failed.
 	AsReported bool `json:"asReported,omitempty"`
@@ -102,9 +166,10 @@ type Expectation struct {
 
 // A Fault is what was done to the cluster, and the proof that it landed.
 type Fault struct {
-	What  string  `json:"what"`
-	Proof string  `json:"proof,omitempty"`
-	At    float64 `json:"at"`
+	What        string  `json:"what"`
+	Proof       string  `json:"proof,omitempty"`
+	ProofOrigin Origin  `json:"proofOrigin,omitempty"`
+	At          float64 `json:"at"`
 }
 
 // A Stage is a step on a node's way into the cluster.
@@ -142,6 +207,14 @@ type Node struct {
 	CSRs  []CSR             `json:"csrs,omitempty"`
 	// Ready holds each value that the Node's Ready condition took, from its first True.
 	Ready []bool `json:"ready,omitempty"`
+	// Restarts is absent if the node's journal could not be read.
+	Restarts *Restarts `json:"restarts,omitempty"`
+}
+
+// Restarts counts the starts of each daemon after its first, whatever their reason.
+type Restarts struct {
+	Kubelet    int `json:"kubelet"`
+	Containerd int `json:"containerd"`
 }
 
 // A CSR is a certificate signing request as it last stood.
@@ -182,6 +255,7 @@ type Event struct {
 	Lane     Lane    `json:"lane"`
 	State    State   `json:"state,omitempty"`
 	Text     string  `json:"text"`
+	Origin   Origin  `json:"origin,omitempty"`
 }
 
 // An Image describes a lab image, so that two can be compared.
@@ -195,6 +269,7 @@ type File struct {
 	Path   string `json:"path"`
 	Digest string `json:"digest"`
 	// Text is kept for units and the join path's own configuration only.
+	// Of a user's own file, it is an outline without the values.
 	Text string `json:"text,omitempty"`
 	// Read is set if something on a node read the file.
 	Read bool `json:"read,omitempty"`

@@ -50,17 +50,23 @@ func Redact(text string) string {
 }
 
 // Redact cleans every field of a trial that can quote a program.
-func (t *Trial) Redact() {
-	t.Symptom, t.Detail = Redact(t.Symptom), Redact(t.Detail)
+func (t *Trial) Redact() { t.Rewrite(Redact) }
+
+// Rewrite applies clean to every field of a trial that can quote a program.
+func (t *Trial) Rewrite(clean func(string) string) {
+	t.Symptom, t.Detail = clean(t.Symptom), clean(t.Detail)
 	if t.Fault != nil {
-		t.Fault.Proof = Redact(t.Fault.Proof)
+		t.Fault.Proof = clean(t.Fault.Proof)
 	}
-	for _, texts := range [][]string{t.Findings, t.Notes, t.Replaced} {
+	for i := range t.MoreFaults {
+		t.MoreFaults[i].Proof = clean(t.MoreFaults[i].Proof)
+	}
+	for _, texts := range [][]string{t.Findings, t.Notes, t.NotChecked, t.Replaced} {
 		for i := range texts {
-			texts[i] = Redact(texts[i])
+			texts[i] = clean(texts[i])
 		}
 	}
 	for i := range t.Events {
-		t.Events[i].Text = Redact(t.Events[i].Text)
+		t.Events[i].Text = clean(t.Events[i].Text)
 	}
 }

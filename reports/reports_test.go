@@ -36,6 +36,7 @@ func TestJudge(t *testing.T) {
 		{reports.NotReproduced, 0, reports.Expectation{BudgetSeconds: 60}, reports.Pass},
 		{reports.Recovered, 20, reports.Expectation{BudgetSeconds: 60, Immune: true}, reports.Finding},
 		{reports.FailedOtherwise, 0, never, reports.Finding},
+		{reports.Unsettled, 0, budget, reports.Unclear},
 		{reports.Error, 0, never, reports.Broken},
 		{reports.Skipped, 0, budget, reports.NotRun},
 	} {

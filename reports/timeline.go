@@ -10,8 +10,10 @@ import (
 type timeline struct {
 	Trial
 	Side, Why string
-	Status    Status
-	Axis      axis
+	// Facts are its counts, and what it rests on.
+	Facts  string
+	Status Status
+	Axis   axis
 	// Shade spans the fault, up to the remedy, the recovery or the end.
 	Shade   *span
 	Remedy  float64 // percent, or 0
@@ -43,7 +45,7 @@ const (
 )
 
 func newTimeline(side string, trial Trial) timeline {
-	view := timeline{Trial: trial, Side: side}
+	view := timeline{Trial: trial, Side: side, Facts: trial.facts()}
 	view.Status, view.Why = trial.Judge()
 	events := slices.SortedStableFunc(slices.Values(trial.Events), func(a, b Event) int { return cmp.Compare(a.At, b.At) })
 	if len(events) == 0 {

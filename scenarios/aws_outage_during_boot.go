@@ -23,7 +23,7 @@ var _ = Scenario("aws-outage-during-boot", "IMDS, STS or EC2 is down as a node b
 
 	Trial("rerun-bootstrap", Within(time.Minute), func(ctx context.Context, d *Drill) {
 		outage := &AWSFault{Service: "imds", Effect: Fails}
-		node := reproduce(ctx, d, "the metadata service fails", outage, HaveLogged("cloud-init", "reading instance metadata"))
+		node := reproduce(ctx, d, "the metadata service fails", outage, HaveLogged("cloud-init", "operation error ec2imds"))
 		outage.Lift(ctx)
 		d.Remedy("run the bootstrap by hand, now that the outage is over", func() { node.Bootstrap(ctx) })
 		d.AwaitRecovery(ctx, node)
@@ -37,7 +37,6 @@ var _ = Scenario("aws-outage-during-boot", "IMDS, STS or EC2 is down as a node b
 	})
 
 	Trial("none", Within(5*time.Minute), func(ctx context.Context, d *Drill) {
-		d.TimeIsModelled("the outage lasts 3 minutes")
 		outage := &AWSFault{Service: "sts", Effect: Throttles, For: 3 * time.Minute}
 		d.AwaitRecovery(ctx, reproduce(ctx, d, "STS throttles", outage, HaveLogged("aws-iam-authenticator", "throttled")))
 	})

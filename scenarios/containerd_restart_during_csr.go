@@ -14,14 +14,21 @@ import (
 )
 
 var _ = Scenario("containerd-restart-during-csr", "containerd restarts while kubelet's CSR is pending", Traits{ReportedOn("al2"), FixedByAWS}, func() {
+	const (
+		step = "systemctl restart containerd; echo restarted containerd"
+		// In the reports the step met the CSR by chance. Here a job of the user data waits for it.
+		csrMade   = "/run/csr-made"
+		stepLater = "systemd-run --quiet sh -c 'until [ -e " + csrMade + " ]; do sleep 1; done; " + step + "'"
+	)
+
 	reproduce := func(ctx context.Context, d *Drill) *Node {
 		d.AsReported(ctx, Rules{HoldRepeat: 10 * time.Minute})
 		d.Control(ctx).Terminate(ctx)
-		d.Boot.Paused = true
+		d.Boot = Boot{Paused: true, After: stepLater}
 		node := d.Launch(ctx)
 		node.Proceed(ctx)
 		d.Await(ctx, node, HaveCSRs(1))
-		d.Fault("containerd restarts", func() { node.Restart(ctx, "containerd") }, node.RestartedDuringCSR("containerd"))
+		d.Fault("user data restarts containerd", func() { node.Run(ctx, "touch "+csrMade) }, node.RestartedDuringCSR("containerd"))
 		d.AwaitSymptom(ctx, node, HaveCSRs(2), HaveCSR(CSRApproved), FailProbeWith(tlsError), HaveStarted("kubelet", 2))
 		return node
 	}
@@ -29,14 +36,17 @@ var _ = Scenario("containerd-restart-during-csr", "containerd restarts while kub
 	Trial("restart-before-bootstrap", Within(90*time.Second), func(ctx context.Context, d *Drill) {
 		node := reproduce(ctx, d)
 		d.Remedy("replace the node with one that restarts containerd first", func() {
-			d.Boot = Boot{Before: "systemctl restart containerd"}
+			d.Boot = Boot{Before: step}
 			node.Replace(ctx)
+			// The new node meets the same race, which has nothing left to set off.
+			d.Await(ctx, node, HaveCSRs(1))
+			node.Run(ctx, "touch "+csrMade)
 		})
 		d.AwaitRecovery(ctx, node)
+		d.Assert(ctx, node, HaveLogged("cloud-init", "restarted containerd"))
 	}, Headline)
 
 	Trial("none", AfterStall(10*time.Minute, 11*time.Minute), func(ctx context.Context, d *Drill) {
-		d.TimeIsModelled("the signer holds a repeated CSR for 10 minutes")
 		d.AwaitRecovery(ctx, reproduce(ctx, d))
 	}, ImageSensitive)
 })

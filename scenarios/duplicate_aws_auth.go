@@ -29,7 +29,7 @@ var _ = Scenario("duplicate-aws-auth", "the node role is mapped twice in aws-aut
 
 	Trial("fix-and-restart", Within(time.Minute), func(ctx context.Context, d *Drill) {
 		node := reproduce(ctx, d)
-		d.Remedy("mend aws-auth and restart kubelet", func() {
+		d.Remedy("fix aws-auth and restart kubelet", func() {
 			d.RestoreRole(ctx)
 			node.Restart(ctx, "kubelet")
 		})
@@ -38,7 +38,7 @@ var _ = Scenario("duplicate-aws-auth", "the node role is mapped twice in aws-aut
 
 	Trial("fix-only", AfterStall(15*time.Minute, 16*time.Minute), func(ctx context.Context, d *Drill) {
 		node := reproduce(ctx, d)
-		d.Remedy("mend aws-auth, and leave kubelet alone", func() { d.RestoreRole(ctx) })
+		d.Remedy("fix aws-auth, and leave kubelet alone", func() { d.RestoreRole(ctx) })
 		d.AwaitRecovery(ctx, node)
 	})
 

@@ -30,7 +30,6 @@ var _ = Scenario("instance-terminated", "EC2 ends a node under its group", Trait
 	})
 
 	Trial("none", Within(5*time.Minute), func(ctx context.Context, d *Drill) {
-		d.TimeIsModelled("the group's health check takes 3 minutes")
 		d.AwaitRecovery(ctx, reproduce(ctx, d))
 	})
 })

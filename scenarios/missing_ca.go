@@ -41,14 +41,14 @@ var _ = Scenario("missing-ca", "user data dies or hangs before the bootstrap", T
 
 	Trial("replace-instance", Within(90*time.Second), func(ctx context.Context, d *Drill) {
 		node := reproduce(ctx, d, hangs)
-		d.Remedy("mend the user data and replace the instance", func() {
+		d.Remedy("fix the user data and replace the instance", func() {
 			d.Boot = Boot{}
 			node.Replace(ctx)
 		})
 		d.AwaitRecovery(ctx, node)
 	})
 
-	Trial("none", NotWithin(30*time.Second), func(ctx context.Context, d *Drill) {
+	Trial("none", NotWithin(5*time.Minute), func(ctx context.Context, d *Drill) {
 		d.AwaitRecovery(ctx, reproduce(ctx, d, dies))
 	})
 })

@@ -19,7 +19,7 @@ var _ = Scenario("pending-first-csr", "the approver passes over a node's first C
 
 	reproduce := func(ctx context.Context, d *Drill) *Node {
 		d.Control(ctx).Terminate(ctx)
-		d.Fault("the approver passes over the first CSR", func() { d.SetRules(ctx, Rules{PassOverOneIn: 1}) }, HaveCSRPendingFor(30*time.Second))
+		d.Fault("the approver passes over the first CSR", func() { d.SetRules(ctx, Rules{PassOverOneIn: 1}) }, HaveFirstCSRPendingFor(30*time.Second))
 		node := d.Launch(ctx)
 		d.AwaitSymptom(ctx, node, BeReady(), HaveCSR(CSRPending), HaveCSRFrom(Itself), FailProbeWith(tlsError))
 		return node

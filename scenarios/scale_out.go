@@ -14,7 +14,7 @@ import (
 var _ = Scenario("scale-out", "one node in five of a scale-out has its CSR passed over", Traits{NeedsLab("a-scripted-approver"), Extra}, func() {
 	reproduce := func(ctx context.Context, d *Drill) *Nodes {
 		d.Control(ctx).Terminate(ctx)
-		d.Fault("the approver passes over 1 CSR in 5", func() { d.SetRules(ctx, Rules{PassOverOneIn: 5}) }, HaveCSRPendingFor(30*time.Second))
+		d.Fault("the approver passes over 1 CSR in 5", func() { d.SetRules(ctx, Rules{PassOverOneIn: 5}) }, HaveFirstCSRPendingFor(30*time.Second))
 		nodes := d.LaunchMany(ctx)
 		d.AwaitSymptom(ctx, nodes, HaveCSR(CSRPending), FailProbeWith(tlsError))
 		d.Note("%d of %d nodes were affected", len(nodes.Failing()), nodes.Len())

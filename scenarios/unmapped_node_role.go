@@ -22,17 +22,17 @@ var _ = Scenario("unmapped-node-role", "the cluster does not know the node's rol
 		d.AwaitSymptom(ctx, node, HaveNoNode(), HaveLogged("kubelet", "Unauthorized"))
 		return node
 	}
-	edit := func(what, right, wrong, mend string) func(context.Context, *Drill) {
+	edit := func(what, right, wrong, fix string) func(context.Context, *Drill) {
 		return func(ctx context.Context, d *Drill) {
 			node := reproduce(ctx, d, what, func() { d.ReplaceInAWSAuth(ctx, right, wrong) })
-			d.Remedy(mend, func() { d.ReplaceInAWSAuth(ctx, wrong, right) })
+			d.Remedy(fix, func() { d.ReplaceInAWSAuth(ctx, wrong, right) })
 			d.AwaitRecovery(ctx, node)
 		}
 	}
 
 	Trial("strip-path", Within(90*time.Second), edit("the entry's rolearn has an IAM path", ":role/", ":role/nodes/", "take the path out"), EditsAWSAuth)
 
-	Trial("fix-typo", Within(90*time.Second), edit("a typo breaks the YAML of mapRoles", `"groups":[`, `"groups":[[`, "mend the typo"), EditsAWSAuth)
+	Trial("fix-typo", Within(90*time.Second), edit("a typo breaks the YAML of mapRoles", `"groups":[`, `"groups":[[`, "fix the typo"), EditsAWSAuth)
 
 	Trial("restore-entry", Within(time.Minute), func(ctx context.Context, d *Drill) {
 		node := d.Control(ctx)

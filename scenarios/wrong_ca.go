@@ -22,7 +22,7 @@ var _ = Scenario("wrong-ca", "the user data has another cluster's CA", Traits{Ex
 
 	Trial("replace-instance", Within(90*time.Second), func(ctx context.Context, d *Drill) {
 		node := reproduce(ctx, d)
-		d.Remedy("mend the user data and replace the instance", func() {
+		d.Remedy("fix the user data and replace the instance", func() {
 			d.Boot = Boot{}
 			node.Replace(ctx)
 		})

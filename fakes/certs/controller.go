@@ -37,19 +37,22 @@ type Controller struct {
 	Authority *Authority
 	Clock     Clock
 	Log       *slog.Logger
+	// Note is told of each thing that the model decides, or has delayed for so long.
+	Note func(what string, took time.Duration)
 
 	mu     sync.Mutex
 	rules  Rules
-	cases  map[string]*dossier // by CSR name
-	latest map[string]*dossier // by subject
+	cases  map[string]*csrCase // by CSR name
+	latest map[string]*csrCase // by subject
 	nodes  int                 // first seen under the present rules
 }
 
-// A dossier is what the controller knows of one CSR.
-type dossier struct {
+// A csrCase is what the controller knows of one CSR.
+type csrCase struct {
 	request   *x509.CertificateRequest
 	rules     Rules
 	notBefore time.Duration // for signing
+	held      bool
 	signing   bool
 	issued    bool
 }
@@ -78,11 +81,14 @@ func (c *Controller) Observe(ctx context.Context, csr *certv1.CertificateSigning
 	approved := slices.ContainsFunc(csr.Status.Conditions, func(c certv1.CertificateSigningRequestCondition) bool { return c.Type == certv1.CertificateApproved })
 	if approved && !d.issued && !d.signing {
 		d.signing = true
+		if d.held {
+			c.Note(d.rules.describeHold(), 0)
+		}
 		go c.persist(ctx, csr.Name, d.notBefore-c.Clock.Now(), func(latest *certv1.CertificateSigningRequest) error { return c.sign(ctx, latest, d) })
 	}
 }
 
-func (c *Controller) open(ctx context.Context, csr *certv1.CertificateSigningRequest) *dossier {
+func (c *Controller) open(ctx context.Context, csr *certv1.CertificateSigningRequest) *csrCase {
 	block, _ := pem.Decode(csr.Spec.Request)
 	if block == nil {
 		return nil
@@ -92,9 +98,9 @@ func (c *Controller) open(ctx context.Context, csr *certv1.CertificateSigningReq
 		return nil
 	}
 	if c.cases == nil {
-		c.cases, c.latest = map[string]*dossier{}, map[string]*dossier{}
+		c.cases, c.latest = map[string]*csrCase{}, map[string]*csrCase{}
 	}
-	d := &dossier{request: request, rules: c.rules}
+	d := &csrCase{request: request, rules: c.rules}
 	previous := c.latest[request.Subject.CommonName]
 	c.cases[csr.Name], c.latest[request.Subject.CommonName] = d, d
 	if csr.Spec.SignerName == LegacySigner {
@@ -103,10 +109,11 @@ func (c *Controller) open(ctx context.Context, csr *certv1.CertificateSigningReq
 	if previous == nil {
 		if c.nodes++; c.rules.passesOver(c.nodes - 1) {
 			c.Log.Info("passed over, by rule", "csr", csr.Name)
+			c.Note("the approver passes over a node's first CSR", 0)
 			return d
 		}
 	} else if !previous.issued {
-		d.notBefore = c.Clock.Now() + c.rules.HoldRepeat
+		d.notBefore, d.held = c.Clock.Now()+c.rules.HoldRepeat, c.rules.HoldRepeat > Latency
 	}
 	go c.persist(ctx, csr.Name, Latency, func(latest *certv1.CertificateSigningRequest) error { return c.approve(ctx, latest, d) })
 	return d
@@ -127,7 +134,7 @@ func (c *Controller) persist(ctx context.Context, name string, delay time.Durati
 }
 
 // approve never denies: a CSR that it does not like stays Pending.
-func (c *Controller) approve(ctx context.Context, csr *certv1.CertificateSigningRequest, d *dossier) error {
+func (c *Controller) approve(ctx context.Context, csr *certv1.CertificateSigningRequest, d *csrCase) error {
 	if len(csr.Status.Conditions) > 0 {
 		return nil
 	}
@@ -144,14 +151,16 @@ func (c *Controller) approve(ctx context.Context, csr *certv1.CertificateSigning
 	}
 	if objection != nil {
 		c.Log.Info("left Pending", "csr", csr.Name, "reason", objection)
+		c.Note("the approver leaves Pending a CSR that breaks its inferred rules", 0)
 		return nil
 	}
+	c.Note(describeLatency(), Latency)
 	csr.Status.Conditions = []certv1.CertificateSigningRequestCondition{{Type: certv1.CertificateApproved, Status: corev1.ConditionTrue, Reason: "AutoApproved"}}
 	_, err = c.Kube.CertificatesV1().CertificateSigningRequests().UpdateApproval(ctx, csr.Name, csr, metav1.UpdateOptions{})
 	return err
 }
 
-func (c *Controller) sign(ctx context.Context, csr *certv1.CertificateSigningRequest, d *dossier) error {
+func (c *Controller) sign(ctx context.Context, csr *certv1.CertificateSigningRequest, d *csrCase) error {
 	if csr.Spec.SignerName != LegacySigner {
 		own, err := c.namesOf(ctx, csr.Spec.Extra["sessionName"])
 		if err != nil {
@@ -159,8 +168,12 @@ func (c *Controller) sign(ctx context.Context, csr *certv1.CertificateSigningReq
 		}
 		if objection := d.rules.checkNames(d.request, own); objection != nil {
 			c.Log.Info("left Approved, not Issued", "csr", csr.Name, "reason", objection)
+			c.Note("the signer does not sign a name that it cannot verify", 0)
 			return nil
 		}
+	}
+	if d.held {
+		c.Note(d.rules.describeHold(), d.rules.HoldRepeat)
 	}
 	var err error
 	csr.Status.Certificate, err = c.Authority.sign(&x509.Certificate{

@@ -32,7 +32,7 @@ type Rules struct {
 
 // Describe names each rule in force, for a report.
 func (r Rules) Describe() []string {
-	described := []string{fmt.Sprintf("the approver takes %s a CSR", Latency)}
+	described := []string{describeLatency()}
 	if r.PassOverOneIn == 1 {
 		described = append(described, "the approver passes over each node's first CSR")
 	} else if r.PassOverOneIn > 1 {
@@ -42,9 +42,15 @@ func (r Rules) Describe() []string {
 		described = append(described, "the signer refuses resource-name hostnames, as in 2022")
 	}
 	if r.HoldRepeat > 0 {
-		described = append(described, fmt.Sprintf("the signer holds a node's repeated CSR for %s", r.HoldRepeat))
+		described = append(described, r.describeHold())
 	}
 	return described
+}
+
+func describeLatency() string { return fmt.Sprintf("the approver takes %s a CSR", Latency) }
+
+func (r Rules) describeHold() string {
+	return fmt.Sprintf("the signer holds a node's repeated CSR for %s", r.HoldRepeat)
 }
 
 // passesOver picks exactly one of each run of PassOverOneIn nodes, counted from 0.

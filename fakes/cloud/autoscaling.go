@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -34,10 +35,14 @@ func autoScalingActions() map[string]handler {
 	}
 }
 
-func (c *Cloud) reconcileGroupsAfter(delay time.Duration) {
+func (c *Cloud) reconcileGroupsAfter(delay time.Duration, purpose string) {
 	c.after(delay, func() {
+		before := len(c.instances)
 		for _, g := range c.groups {
 			_ = c.reconcile(g) // as on AWS, a launch that fails leaves the group short
+		}
+		if len(c.instances) > before {
+			c.config.Note(fmt.Sprintf("the Auto Scaling group takes %.0fs %s", delay.Seconds(), purpose), delay)
 		}
 	})
 }
@@ -121,7 +126,7 @@ func setDesiredCapacity(c *Cloud, r *request) (reply, *apiError) {
 		return nil, badRequest("ValidationError", "AutoScalingGroup name not found, or no DesiredCapacity")
 	}
 	c.groups[index].desired = desired
-	c.reconcileGroupsAfter(GroupReaction)
+	c.reconcileGroupsAfter(GroupReaction, "to act")
 	return empty{}, nil
 }
 
@@ -131,7 +136,7 @@ func (c *Cloud) withMember(r *request, change func(*group, *instance)) (reply, *
 		for _, member := range g.members {
 			if member.id == r.params.get("InstanceId") {
 				change(g, member)
-				c.reconcileGroupsAfter(GroupReaction)
+				c.reconcileGroupsAfter(GroupReaction, "to act")
 				return empty{}, nil
 			}
 		}

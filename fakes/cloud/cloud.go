@@ -16,6 +16,7 @@ import (
 // Clock is the time that the fake's delays run on.
 type Clock interface {
 	Now() time.Duration
+	Date() time.Time
 	Sleep(ctx context.Context, d time.Duration) error
 	// Hold keeps the clock from skipping until release is called.
 	Hold() (release func())
@@ -46,6 +47,8 @@ type Config struct {
 	Quirks   Quirks
 	Clock    Clock
 	Machines Machines
+	// Note is told of each thing that the model decides, or has delayed for so long.
+	Note func(what string, took time.Duration)
 	// AccessEntriesChanged is told of every access entry, whenever one changes.
 	AccessEntriesChanged func([]AccessEntry)
 }

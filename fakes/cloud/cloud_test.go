@@ -41,6 +41,8 @@ func (c *instantClock) Now() time.Duration {
 	return c.now
 }
 
+func (c *instantClock) Date() time.Time { return time.Now().Add(c.Now()) }
+
 func (c *instantClock) Sleep(ctx context.Context, d time.Duration) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -91,6 +93,7 @@ func newWorld(t *testing.T, quirks cloud.Quirks) *world {
 		Account: "111122223333", Region: "us-west-2", Subnet: netip.MustParsePrefix("10.0.0.0/24"), Quirks: quirks, Clock: w.clock, Machines: w.booted,
 		Images:               []cloud.Image{{ID: ami, Name: "node", Architecture: "x86_64", Parameter: "/ami"}},
 		Cluster:              cloud.Cluster{Name: "demo", Status: "ACTIVE", Endpoint: "https://demo.invalid", CA: []byte("CA"), AuthenticationMode: "API"},
+		Note:                 func(string, time.Duration) {},
 		AccessEntriesChanged: func(entries []cloud.AccessEntry) { w.entries = entries },
 	})
 	server := httptest.NewServer(w)

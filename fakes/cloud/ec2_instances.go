@@ -205,6 +205,7 @@ type instanceXML struct {
 	ImageID      string         `xml:"imageId"`
 	Type         string         `xml:"instanceType"`
 	State        state          `xml:"instanceState"`
+	Reason       string         `xml:"stateReason>code,omitempty"`
 	Zone         string         `xml:"placement>availabilityZone"`
 	LaunchTime   time.Time      `xml:"launchTime"`
 	Profile      string         `xml:"iamInstanceProfile>arn"`
@@ -228,7 +229,7 @@ func (c *Cloud) reservation(instances ...*instance) reservationXML {
 	reservation := reservationXML{ID: "r" + instances[0].id[1:], Owner: c.config.Account}
 	for _, i := range instances {
 		described := instanceXML{
-			ID: i.id, ImageID: i.imageID, Type: i.instanceType, State: i.state, Zone: c.zone(), LaunchTime: i.launchTime,
+			ID: i.id, ImageID: i.imageID, Type: i.instanceType, State: i.state, Reason: i.reason, Zone: c.zone(), LaunchTime: i.launchTime,
 			Profile: strings.Replace(i.role.String(), ":role/", ":instance-profile/", 1), HostnameType: i.hostnameType,
 		}
 		for _, key := range slices.Sorted(maps.Keys(i.tags)) {

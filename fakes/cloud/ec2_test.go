@@ -123,6 +123,10 @@ func TestScriptedFaults(t *testing.T) {
 	blank := w.describe(id)
 	equal(t, "a blank field, and its neighbour", *blank.PrivateDnsName+*blank.PrivateIpAddress, "10.0.0.10")
 
+	misspelt := w.Inject(cloud.Fault{Call: describe, Effect: cloud.Blank, Fields: []string{"PrivateDNSName"}})
+	w.describe(id)
+	equal(t, "the hits of a field that no reply has", w.Hits(misspelt), 0)
+	w.Lift(misspelt)
 	w.Inject(cloud.Fault{Call: describe, Effect: cloud.Delay, Delay: time.Hour, Times: 1})
 	w.describe(id)
 	equal(t, "the clock after a delay", w.clock.Now(), time.Hour)
@@ -135,6 +139,19 @@ func TestScriptedFaults(t *testing.T) {
 	equal(t, "a hang outlasts its caller", errors.Is(err, context.DeadlineExceeded), true)
 	w.Lift(hang)
 	w.describe(id)
+}
+
+func TestAFaultWithNoEffectIsRefused(t *testing.T) {
+	ec2Call := cloud.Call{Service: "ec2"}
+	for _, fault := range []cloud.Fault{
+		{Call: ec2Call}, {Call: ec2Call, Effect: cloud.Delay}, {Call: ec2Call, Effect: cloud.Blank},
+		{Call: ec2Call, Effect: cloud.Fail, Delay: time.Second}, {Call: cloud.Call{Service: "EC2"}, Effect: cloud.Fail},
+		{Call: cloud.Call{Service: "ec2", Action: "DescribeInstance"}, Effect: cloud.Fail},
+	} {
+		if fault.Validate() == nil {
+			t.Errorf("%+v is accepted", fault)
+		}
+	}
 }
 
 func TestEveryAnswerHoldsTheClock(t *testing.T) {

@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -48,12 +49,50 @@ type activeFault struct {
 	end  context.CancelFunc
 }
 
+// Describe tells what the fault does.
+func (f Fault) Describe() string {
+	does := map[Effect]string{
+		Fail: "fails", Deny: "denies", Throttle: "throttles", Hang: "hangs on", Delay: "delays", Blank: "leaves fields empty in",
+	}[f.Effect]
+	text := fmt.Sprintf("the fake %s %s %s", cmp.Or(f.Service, "AWS"), does, cmp.Or(f.Action, "every call"))
+	if f.For > 0 {
+		text += fmt.Sprintf(" for %.0fs", f.For.Seconds())
+	}
+	return text
+}
+
+// Validate refuses a fault that could have no effect, or that has a setting without one.
+func (f Fault) Validate() error {
+	actions := serviceNamed(f.Service).actions
+	_, isAction := actions[f.Action]
+	switch {
+	case !slices.Contains([]Effect{Fail, Deny, Throttle, Hang, Delay, Blank}, f.Effect):
+		return fmt.Errorf("its effect is %q, and must be one of fail, deny, throttle, hang, delay and blank", f.Effect)
+	case f.Service != "" && f.Service != "imds" && actions == nil:
+		return fmt.Errorf("its service is %q, and must be one of ec2, sts, eks, autoscaling, ssm and imds", f.Service)
+	case f.Action != "" && actions != nil && !isAction:
+		return fmt.Errorf("the fake %s has no action %q; it has %v", f.Service, f.Action, slices.Sorted(maps.Keys(actions)))
+	case (f.Effect == Delay) != (f.Delay > 0):
+		return errors.New("the effect delay needs a positive Delay, and no other effect takes one")
+	case (f.Effect == Blank) != (len(f.Fields) > 0):
+		return errors.New("the effect blank needs Fields, and no other effect takes any")
+	case f.For < 0:
+		return errors.New("it would end before it began")
+	}
+	return nil
+}
+
 // Inject starts a fault, and returns its number.
 func (c *Cloud) Inject(fault Fault) int {
 	active := &activeFault{Fault: fault}
 	active.over, active.end = context.WithCancel(c.lifetime)
 	if fault.For > 0 {
-		c.after(fault.For, active.end)
+		c.after(fault.For, func() {
+			if active.over.Err() == nil && active.hits > 0 {
+				c.config.Note(fault.Describe(), fault.For)
+			}
+			active.end()
+		})
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -61,7 +100,7 @@ func (c *Cloud) Inject(fault Fault) int {
 	return len(c.faults) - 1
 }
 
-// Hits returns how many calls a fault has struck.
+// Hits returns how many calls a fault has changed.
 func (c *Cloud) Hits(fault int) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -95,7 +134,9 @@ func (c *Cloud) strike(call Call) *activeFault {
 	for _, fault := range c.faults {
 		selected := Call{cmp.Or(fault.Caller, call.Caller), cmp.Or(fault.Service, call.Service), cmp.Or(fault.Action, call.Action)}
 		if selected == call && fault.over.Err() == nil && (fault.Times == 0 || fault.hits < fault.Times) {
-			fault.hits++
+			if fault.Effect != Blank { // which counts only where the reply has its field
+				c.hit(fault)
+			}
 			return fault
 		}
 	}
@@ -105,22 +146,29 @@ func (c *Cloud) strike(call Call) *activeFault {
 	return nil
 }
 
+func (c *Cloud) hit(fault *activeFault) {
+	fault.hits++
+	c.config.Note(fault.Describe(), 0)
+}
+
 func (c *Cloud) isUser(name string) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(c.identities)), func(i identity) bool { return i.session == "" && i.name() == name })
 }
 
-// suffer applies a call's fault. It waits without holding the clock, so that
+// applyFault carries out a call's fault, and returns one that still has to blank the reply. It
+// waits without holding the clock, so that
 // injected delays can be skipped.
-func (c *Cloud) suffer(ctx context.Context, call Call) (blank []string, failed *apiError) {
+func (c *Cloud) applyFault(ctx context.Context, call Call) (blank *activeFault, failed *apiError) {
 	fault := c.strike(call)
 	if fault == nil {
 		return nil, nil
 	}
 	switch fault.Effect {
 	case Blank:
-		return fault.Fields, nil
+		return fault, nil
 	case Delay:
 		_ = c.config.Clock.Sleep(ctx, fault.Delay) // a caller that has left reads no answer
+		c.config.Note(fault.Describe(), fault.Delay)
 	case Hang:
 		select {
 		case <-ctx.Done():
@@ -149,10 +197,18 @@ func throttled(service string) *apiError {
 	return badRequest("Throttling", "Rate exceeded")
 }
 
-func blankFields(encoded []byte, fields []string) []byte {
-	for _, field := range fields {
+// blankFields is called under the lock, with a fault or nil.
+func (c *Cloud) blankFields(encoded []byte, fault *activeFault) []byte {
+	if fault == nil {
+		return encoded
+	}
+	whole := len(encoded)
+	for _, field := range fault.Fields {
 		value := regexp.MustCompile(fmt.Sprintf(`(<%s>)[^<]*|("%[1]s":")[^"]*`, regexp.QuoteMeta(field)))
 		encoded = value.ReplaceAll(encoded, []byte("$1$2"))
+	}
+	if len(encoded) < whole {
+		c.hit(fault)
 	}
 	return encoded
 }

@@ -29,7 +29,7 @@ func (c *Cloud) metadataHandler(i *instance) http.Handler {
 	c.serveAgent(mux, i)
 	mux.HandleFunc("/latest/", func(w http.ResponseWriter, r *http.Request) {
 		path := strings.Trim(strings.TrimPrefix(r.URL.Path, "/latest/"), "/")
-		blank, failed := c.suffer(r.Context(), Call{identity{principal: i.role}.name(), "imds", path})
+		blank, failed := c.applyFault(r.Context(), Call{identity{principal: i.role}.name(), "imds", path})
 		defer c.config.Clock.Hold()()
 		if failed != nil {
 			http.Error(w, failed.message, failed.status)
@@ -44,7 +44,7 @@ func (c *Cloud) metadataHandler(i *instance) http.Handler {
 		} else if value := c.metadata(i, path); value == "" {
 			http.NotFound(w, r)
 		} else {
-			_, _ = w.Write(blankFields([]byte(value), blank))
+			_, _ = w.Write(c.blankFields([]byte(value), blank))
 		}
 	})
 	return mux
@@ -86,7 +86,7 @@ func (c *Cloud) metadata(i *instance, path string) string {
 			// otherwise be equal, however much lab time lay between them.
 			session := c.newIdentity(i.role, i.id).credentials
 			return string(encodeJSON(map[string]string{
-				"Code": "Success", "Type": "AWS-HMAC", "Expiration": expiration(),
+				"Code": "Success", "Type": "AWS-HMAC", "Expiration": c.expiration(),
 				"AccessKeyId": session.AccessKeyID, "SecretAccessKey": session.SecretAccessKey, "Token": session.SessionToken,
 			}))
 		}

@@ -62,13 +62,16 @@ type instance struct {
 	hostname        string
 	role            arn.ARN
 	state           state
-	launchTime      time.Time
-	launchedAt      time.Duration // on the clock
-	powerOff        context.CancelFunc
-	metadataTokens  map[string]bool
-	agent           string // names the run of the SSM agent that last called
-	taken           []node.Command
-	inbox           chan node.Command
+	// reason is why it left the state running.
+	reason         string
+	gone           chan struct{} // closed once its machine is
+	launchTime     time.Time
+	launchedAt     time.Duration // on the clock
+	powerOff       context.CancelFunc
+	metadataTokens map[string]bool
+	agent          string // names the run of the SSM agent that last called
+	taken          []node.Command
+	inbox          chan node.Command
 }
 
 const (
@@ -96,8 +99,8 @@ func (c *Cloud) launch(spec launchSpec) (*instance, *apiError) {
 	spec.hostnameType = cmp.Or(spec.hostnameType, c.subnet.HostnameType)
 	launched := &instance{
 		launchSpec: spec, id: newID("i"), ip: netip.AddrFrom4(address), role: c.roleOf(spec.profile),
-		state: running, launchTime: time.Now().UTC(), launchedAt: c.config.Clock.Now(),
-		metadataTokens: map[string]bool{}, inbox: make(chan node.Command, 64),
+		state: running, launchTime: c.config.Clock.Date().UTC(), launchedAt: c.config.Clock.Now(),
+		metadataTokens: map[string]bool{}, inbox: make(chan node.Command, 64), gone: make(chan struct{}),
 	}
 	name := "ip-" + strings.ReplaceAll(launched.ip.String(), ".", "-")
 	if spec.hostnameType == resourceName {
@@ -128,13 +131,15 @@ func (c *Cloud) powerOn(i *instance) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		i.powerOff()
+		close(i.gone)
+		i.reason = cmp.Or(i.reason, "Client.InstanceInitiatedShutdown")
 		if i.state == running && i.shutdownBehavior != "terminate" {
 			i.state = stopped
 		} else {
 			i.state = terminated
 		}
 		if i.tags[groupTag] != "" {
-			c.reconcileGroupsAfter(GroupHealthCheck)
+			c.reconcileGroupsAfter(GroupHealthCheck, "to notice an instance that has ended")
 		}
 	})
 }
@@ -142,7 +147,7 @@ func (c *Cloud) powerOn(i *instance) {
 func (i *instance) terminate() {
 	switch i.state {
 	case running:
-		i.state = shuttingDown
+		i.state, i.reason = shuttingDown, "Client.UserInitiatedShutdown"
 		i.powerOff()
 	case stopped:
 		i.state = terminated

@@ -64,10 +64,10 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 	r.action = cmp.Or(service.protocol.action(r), raw.Method+" "+raw.URL.Path) // as S3 names them
 
 	var answer reply
-	var blank []string
+	var blank *activeFault
 	failure := c.authenticate(r, signature)
 	if failure == nil {
-		blank, failure = c.suffer(raw.Context(), Call{r.caller.name(), r.service, r.action})
+		blank, failure = c.applyFault(raw.Context(), Call{r.caller.name(), r.service, r.action})
 	}
 	defer c.config.Clock.Hold()()
 	if failure == nil {
@@ -79,7 +79,10 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, raw *http.Request) {
 	}
 	contentType, encoded := service.protocol.encode(r, answer)
 	w.Header().Set("Content-Type", contentType)
-	_, _ = w.Write(blankFields(encoded, blank))
+	c.mu.Lock()
+	encoded = c.blankFields(encoded, blank)
+	c.mu.Unlock()
+	_, _ = w.Write(encoded)
 }
 
 func (c *Cloud) dispatch(service service, r *request) (reply, *apiError) {

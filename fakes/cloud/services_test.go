@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
@@ -25,7 +26,7 @@ import (
 
 func TestATokenIsGoodForItsOwnClusterOnly(t *testing.T) {
 	w := newWorld(t, cloud.Quirks{})
-	token := must(ekstoken.New(t.Context(), w.aws, "demo"))
+	token := must(ekstoken.New(t.Context(), w.aws, "demo", time.Now()))
 	signed := must(url.Parse(string(must(base64.RawURLEncoding.DecodeString(strings.TrimPrefix(token, "k8s-aws-v1."))))))
 	equal(t, "the token's host", signed.Host, "sts.us-west-2.amazonaws.com")
 	for cluster, want := range map[string]string{"demo": `"Arn":"arn:aws:iam::111122223333:user/tester"`, "other": "SignatureDoesNotMatch"} {

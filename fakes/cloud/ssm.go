@@ -122,19 +122,24 @@ func getCommandInvocation(c *Cloud, _ *request, input invocationInput) (reply, *
 	return answer, nil
 }
 
+// ErrNoAgent means that nothing on an instance takes commands.
+var ErrNoAgent = errors.New("no agent is running")
+
 // Execute runs a script on an instance with none of SSM's faults and limits.
 func (c *Cloud) Execute(ctx context.Context, instanceID, script string) (node.Result, error) {
 	c.mu.Lock()
 	index := slices.IndexFunc(c.instances, func(i *instance) bool { return i.id == instanceID && i.state == running && i.agent != "" })
 	if index < 0 {
 		c.mu.Unlock()
-		return node.Result{}, errors.New("no agent is running on " + instanceID)
+		return node.Result{}, ErrNoAgent
 	}
 	sent := c.send(c.instances[index], rand.Text(), script)
 	c.mu.Unlock()
 	select {
 	case <-sent.done:
 		return sent.result, nil
+	case <-sent.target.gone:
+		return node.Result{}, ErrNoAgent
 	case <-ctx.Done():
 		return node.Result{}, ctx.Err()
 	}
@@ -156,6 +161,15 @@ func (c *Cloud) greet(i *instance, agent string) {
 	i.agent, i.taken = agent, nil
 }
 
+// farewell notes that a run of the agent has ended.
+func (c *Cloud) farewell(i *instance, agent string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i.agent == agent {
+		i.agent = ""
+	}
+}
+
 // serveAgent adds what the programs on an instance ask of the lab, besides metadata.
 func (c *Cloud) serveAgent(mux *http.ServeMux, i *instance) {
 	mux.HandleFunc("POST "+node.NextCommandPath, func(w http.ResponseWriter, r *http.Request) {
@@ -168,6 +182,7 @@ func (c *Cloud) serveAgent(mux *http.ServeMux, i *instance) {
 			c.mu.Unlock()
 			_, _ = w.Write(encodeJSON(next))
 		case <-r.Context().Done():
+			c.farewell(i, string(agent))
 		}
 	})
 	mux.HandleFunc("POST "+node.CommandResultPath, func(w http.ResponseWriter, r *http.Request) {
@@ -181,16 +196,6 @@ func (c *Cloud) serveAgent(mux *http.ServeMux, i *instance) {
 		if sent := c.commands[result.ID+i.id]; sent != nil && sent.result.ID == "" {
 			sent.result = result
 			close(sent.done)
-		}
-	})
-	mux.HandleFunc("POST "+node.SleepPath, func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		duration, err := time.ParseDuration(string(body))
-		if err == nil {
-			err = c.config.Clock.Sleep(r.Context(), duration)
-		}
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
 		}
 	})
 }

@@ -67,7 +67,9 @@ func (c *Cloud) newIdentity(principal arn.ARN, session string) identity {
 	return created
 }
 
-func expiration() string { return time.Now().Add(6 * time.Hour).UTC().Format(time.RFC3339) }
+func (c *Cloud) expiration() string {
+	return c.config.Clock.Date().Add(6 * time.Hour).UTC().Format(time.RFC3339)
+}
 
 func stsActions() map[string]handler {
 	return map[string]handler{"GetCallerIdentity": getCallerIdentity, "AssumeRole": assumeRole}
@@ -92,5 +94,5 @@ func assumeRole(c *Cloud, r *request) (reply, *apiError) {
 		Token      string `xml:"Credentials>SessionToken"`
 		Expiration string `xml:"Credentials>Expiration"`
 		ARN        string `xml:"AssumedRoleUser>Arn"`
-	}{session.credentials.AccessKeyID, session.credentials.SecretAccessKey, session.credentials.SessionToken, expiration(), session.arn()}, nil
+	}{session.credentials.AccessKeyID, session.credentials.SecretAccessKey, session.credentials.SessionToken, c.expiration(), session.arn()}, nil
 }

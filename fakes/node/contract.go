@@ -2,6 +2,8 @@
 // the paths, ports and messages that they share with the lab outside.
 package node
 
+import "time"
+
 // Where a machine finds what the lab lends it. All of it is read-only.
 const (
 	BinDir   = "/opt/eksdrill/bin"   // the pinned programs
@@ -19,24 +21,23 @@ const (
 const (
 	NextCommandPath   = "/agent/next"
 	CommandResultPath = "/agent/result"
-	SleepPath         = "/clock/sleep"
+	PausePath         = "/lab/pause"    // takes a Pause, and answers when that is over
+	StandInPath       = "/lab/stand-in" // takes Details, and answers with the lab's
+	RemainsPath       = "/lab/remains"  // takes Remains
 )
 
-// Files that the boot glue writes, and the harness reads through SSM.
-const (
-	// TraceFile gets a tab-separated line for each step of user data; see Trace*.
-	TraceFile = "/var/log/eksdrill/trace"
-	// ScriptDir holds the user data's scripts, as cloud-init names them.
-	ScriptDir = "/var/lib/cloud/instance/scripts"
-)
+// A Pause is a stand-in's wait before it tries a call again.
+type Pause struct{ For time.Duration }
 
-// The first field of a line in TraceFile.
-const (
-	TraceRun       = "run"       // then file and line: a command is about to run
-	TraceFail      = "fail"      // then file, line and status: a command failed
-	TraceLacks     = "lacks"     // then what was asked for that a lab does not have
-	TraceUnchecked = "unchecked" // then what was accepted without any effect
-)
+// Details are what user data says about its cluster. The CA is in base64.
+type Details struct{ Name, Endpoint, CA string }
+
+// Remains are what a machine leaves when it powers itself off: its journal in JSON, and its trace.
+type Remains struct{ Journal, Trace string }
+
+// A Boot is the message that each boot sends over Spec.Socket, with the listener of
+// the clock's filter and the file that covers /proc/uptime.
+type Boot struct{ MonotonicShift, BoottimeShift time.Duration }
 
 // Spec tells a machine's first process what to set up.
 type Spec struct {
@@ -48,6 +49,8 @@ type Spec struct {
 	// Socket is the Unix socket that takes the listeners for Listen, in order.
 	Socket string
 	Listen []string
+	// ClockFilter is the seccomp program that puts the machine on the lab's clock; in real time it is empty.
+	ClockFilter []byte
 }
 
 // Command is a script for the machine's agent to run.

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -44,7 +46,11 @@ func Main() {
 	} else {
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 		context.AfterFunc(ctx, stop) // a second Ctrl-C ends this process at once
-		if err = rootCommand().ExecuteContext(ctx); errors.Is(err, context.Canceled) {
+		// A reader that goes away, as head does, must not cost the run its record.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		err = rootCommand().ExecuteContext(ctx)
+		// Whatever failed after Ctrl-C may have failed of it.
+		if _, explained := errors.AsType[exitCode](err); err != nil && !explained && ctx.Err() != nil && !errors.Is(err, runner.ErrCleanUp) {
 			err = errors.New("interrupted")
 		}
 	}
@@ -82,7 +88,49 @@ func rootCommand() *cobra.Command {
 			fmt.Fprintln(command.OutOrStdout(), "eksdrill", runner.Version())
 		},
 	})
+	root.SetOut(lenientOutput{os.Stdout})
+	for _, command := range root.Commands() {
+		guardInputs(command)
+	}
 	return root
+}
+
+// lenientOutput takes it for no failure that its reader has gone.
+type lenientOutput struct{ io.Writer }
+
+func (o lenientOutput) Write(p []byte) (int, error) {
+	written, err := o.Writer.Write(p)
+	if errors.Is(err, syscall.EPIPE) {
+		return len(p), nil
+	}
+	return written, err
+}
+
+// guardInputs keeps a flag that names an input from dropping one in silence.
+func guardInputs(command *cobra.Command) {
+	const inputs = "aws-auth baseline baseline-user-data candidate candidate-user-data check cluster cluster-ca image launch-template node-role user-data"
+	for name := range strings.FieldsSeq(inputs) {
+		if f := command.Flags().Lookup(name); f != nil && f.Value.Type() != "stringArray" {
+			f.Value = &oneInput{Value: f.Value, name: name}
+		}
+	}
+}
+
+// oneInput refuses an empty value, which is what an unset shell variable gives, and a second value.
+type oneInput struct {
+	pflag.Value
+	name, given string
+}
+
+func (o *oneInput) Set(value string) error {
+	switch {
+	case strings.TrimSpace(value) == "":
+		return errors.New("it is empty; give a value, or leave the flag out")
+	case o.given != "" && o.given != value:
+		return fmt.Errorf("--%s takes one value, and has %q already", o.name, o.given)
+	}
+	o.given = value
+	return o.Value.Set(value)
 }
 
 // bind gives a command the flags that the settings define, which go test shares.
@@ -101,5 +149,5 @@ func exitFor(report reports.Report) error {
 		return map[reports.Verdict]error{reports.Regression: finding, reports.Inconclusive: inconclusive}[comparison.Verdict]
 	}
 	status, _ := report.(reports.Run).Judge()
-	return map[reports.Status]error{reports.Finding: finding, reports.Broken: failure, reports.NotRun: inconclusive}[status]
+	return map[reports.Status]error{reports.Finding: finding, reports.Broken: failure, reports.NotRun: inconclusive, reports.Unclear: inconclusive}[status]
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,11 +39,11 @@ func (o *output) check(results ...string) error {
 }
 
 // claim makes the folder ready, and makes one up if none was given.
-func (o *output) claim(results ...string) (err error) {
+func (o *output) claim(results ...string) (*runner.Folder, error) {
 	if o.dir == "" {
 		const parent = "eksdrill-results"
 		if err := os.MkdirAll(parent, 0o755); err != nil {
-			return fmt.Errorf("%w; choose a folder with --out", err)
+			return nil, fmt.Errorf("%w; choose a folder with --out", err)
 		}
 		o.dir = filepath.Join(parent, time.Now().Format("20060102-150405")+fmt.Sprint("-", os.Getpid()))
 	}
@@ -51,7 +52,12 @@ func (o *output) claim(results ...string) (err error) {
 
 func (f *trialFlags) execute(command *cobra.Command, specs []suite.Spec, sides []runner.Side, judge func([]reports.Run) reports.Report) error {
 	ctx, stdout, stderr := command.Context(), command.OutOrStdout(), command.ErrOrStderr()
-	if err := f.check(); err != nil {
+	var results []string
+	for _, side := range sides {
+		results = append(results, side.Name+".json")
+	}
+	results = append(results, runner.Renderings(len(sides) > 1)...)
+	if err := f.check(results...); err != nil {
 		return err
 	}
 	plan, err := runner.NewPlan(ctx, runner.Request{Settings: f.settings, Specs: specs, Sides: sides, Trials: f.trials, Parallel: f.parallel})
@@ -64,19 +70,25 @@ func (f *trialFlags) execute(command *cobra.Command, specs []suite.Spec, sides [
 	if err := plan.Prepare(ctx, stderr); err != nil {
 		return err
 	}
-	if err := f.claim(); err != nil {
+	folder, err := f.claim(results...)
+	if err != nil {
 		return err
 	}
+	defer folder.Release() //nolint:errcheck // the results stand without it
 	progress := newProgress(stderr, plan.Jobs)
 	stopTelling := context.AfterFunc(ctx, func() { progress.say("Interrupted; cleaning up.") })
-	runs, failed := plan.Execute(ctx, f.dir, commandLine(), progress)
+	runs, failed := plan.Execute(ctx, folder, commandLine(), progress)
 	stopTelling()
 	progress.close()
 	if failed != nil && !runner.AnyMeasured(runs) {
 		return failed
 	}
+	if !slices.ContainsFunc(runs, func(run reports.Run) bool { return len(run.Trials) > 0 }) {
+		fmt.Fprintf(stderr, "eksdrill: interrupted before any trial had ended; %s is as it was\n", f.dir)
+		return failure
+	}
 	report := judge(runs)
-	if err := errors.Join(failed, reports.Print(stdout, report), reports.Render(f.dir, report)); err != nil {
+	if err := errors.Join(failed, reports.Render(f.dir, report), reports.Print(stdout, report)); err != nil {
 		return err
 	}
 	var labSeconds float64

@@ -32,7 +32,7 @@ func listCommand() *cobra.Command {
 				expected += " in " + reports.Duration(spec.Deadline(defaults).Seconds())
 			}
 			labels := slices.DeleteFunc(slices.Clone(spec.Labels), func(label string) bool {
-				return label == suite.NoRecovery || strings.Contains(label, ":") && !strings.HasPrefix(label, suite.KeyNeeds)
+				return label == suite.NoRecovery || label == suite.Heals || label == suite.Harmless || strings.Contains(label, ":") && !strings.HasPrefix(label, suite.KeyNeeds)
 			})
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", spec.Name(), spec.Image(defaults), expected, strings.Join(labels, " "))
 			about = append(about, spec.Scenario+"\t"+spec.About)

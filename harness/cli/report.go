@@ -29,14 +29,19 @@ func reportCommand() *cobra.Command {
 				return err
 			}
 		}
+		if len(runs) == 1 && command.Flags().Changed("margin") {
+			return errors.New("--margin is for comparing two records")
+		}
 		var report reports.Report = runs[0]
 		if len(runs) == 2 {
 			report = reports.Compare(runs[0], runs[1], time.Duration(*margin))
 		}
 		if out.dir != "" {
-			if err := out.claim(runner.Renderings()...); err != nil {
+			folder, err := out.claim(runner.Renderings(len(runs) == 2)...)
+			if err != nil {
 				return err
 			}
+			defer folder.Release() //nolint:errcheck // the results stand without it
 			if err := reports.Render(out.dir, report); err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -62,8 +63,11 @@ func (f *trialFlags) choose(names []string, usual string) ([]suite.Spec, error) 
 	if err != nil {
 		return nil, err
 	}
-	if own := f.settings.UserData.Path + f.settings.Check.Path; own != "" && !slices.ContainsFunc(specs, func(s suite.Spec) bool { return s.Has(suite.OwnUserData) }) {
-		return nil, errors.New("--user-data and --check apply to healthy-join, which is not among the trials")
+	if f.settings.Check.Path != "" && !slices.ContainsFunc(specs, func(s suite.Spec) bool { return s.Has(suite.OwnUserData) }) {
+		return nil, errors.New("--check applies to healthy-join, which is not among the trials")
+	}
+	if f.settings.UserData.Path != "" && !slices.ContainsFunc(specs, suite.Spec.LaunchesNodes) {
+		return nil, errors.New("--user-data applies to trials that launch a node, and none of these does")
 	}
 	return specs, suite.CheckBudgets(all, f.settings.Budgets)
 }
@@ -71,7 +75,7 @@ func (f *trialFlags) choose(names []string, usual string) ([]suite.Spec, error) 
 func runCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "run [SCENARIO[/REMEDY]...]",
-		Short:   "Reproduce failures, and hold each recovery against its budget",
+		Short:   "Reproduce failures, and check each recovery against its time limit",
 		Example: "  eksdrill run\n  eksdrill run duplicate-aws-auth/fix-only\n  eksdrill run --label-filter headline --image ./my-image",
 	}
 	f := newTrialFlags(command, 1)
@@ -97,10 +101,15 @@ func compareCommand() *cobra.Command {
 	sides := []runner.Side{{Name: "baseline"}, {Name: "candidate"}}
 	command.Flags().StringVar(&sides[0].Image, "baseline", "", "the `image` in use")
 	command.Flags().StringVar(&sides[1].Image, "candidate", "", "the `image` to roll out")
+	bind(command, func(flags *flag.FlagSet) {
+		flags.Var(&sides[0].UserData, "baseline-user-data", "a `file` with the user data of the baseline alone")
+		flags.Var(&sides[1].UserData, "candidate-user-data", "a `file` with the user data of the candidate alone")
+	})
+	_ = command.Flags().MarkHidden("budget") // it exists, so that it can be refused with the reason
 	margin := bindMargin(command)
 	command.RunE = func(command *cobra.Command, names []string) error {
-		if sides[0].Image == "" || sides[1].Image == "" {
-			return errors.New("compare needs --baseline IMAGE and --candidate IMAGE")
+		if err := checkSides(f.settings, sides[0], sides[1]); err != nil {
+			return err
 		}
 		usual := suite.ImageSensitive
 		if !slices.ContainsFunc(suite.All(), func(s suite.Spec) bool { return s.Has(usual) }) {
@@ -115,6 +124,19 @@ func compareCommand() *cobra.Command {
 		})
 	}
 	return command
+}
+
+func checkSides(s settings.Settings, baseline, candidate runner.Side) error {
+	ownUserData := baseline.UserData.Path != "" || candidate.UserData.Path != ""
+	switch {
+	case (baseline.Image == "") != (candidate.Image == "") || baseline.Image == "" && !ownUserData:
+		return errors.New("compare needs --baseline IMAGE and --candidate IMAGE, or other user data for a side, as with --candidate-user-data FILE")
+	case s.UserData.Path != "" && baseline.UserData.Path != "" && candidate.UserData.Path != "":
+		return errors.New("neither side would get --user-data, as each has its own")
+	case len(s.Budgets) > 0:
+		return errors.New("compare goes by the difference between the sides, and has no use for --budget; set --margin, or use `eksdrill run`")
+	}
+	return nil
 }
 
 // A margin is a positive duration.

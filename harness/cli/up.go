@@ -18,11 +18,13 @@ import (
 	"github.com/eksdrill/eksdrill/fakes/cloud"
 	"github.com/eksdrill/eksdrill/harness/internal/backend"
 	"github.com/eksdrill/eksdrill/harness/internal/boot"
-	"github.com/eksdrill/eksdrill/harness/internal/drive"
+	"github.com/eksdrill/eksdrill/harness/internal/cluster"
 	"github.com/eksdrill/eksdrill/harness/internal/eks"
 	"github.com/eksdrill/eksdrill/harness/internal/image"
 	"github.com/eksdrill/eksdrill/harness/internal/lab"
 	"github.com/eksdrill/eksdrill/harness/internal/settings"
+	"github.com/eksdrill/eksdrill/harness/internal/textfile"
+	"github.com/eksdrill/eksdrill/reports"
 )
 
 // labNode is the name of up's launch template, and of the role in it.
@@ -87,7 +89,7 @@ func upConfig(chosen string, quirks bool) (config lab.Config, err error) {
 func furnish(ctx context.Context, c backend.Connection, chosen image.Image, deny []string) error {
 	err := cmp.Or(
 		c.Admit(ctx, eks.Owner{}, c.RoleARN(labNode)),
-		drive.CreateTemplate(ctx, c.EC2, labNode, lab.ImageID(chosen), labNode, boot.Script{Cluster: c.Details()}.Parts(chosen.Family)),
+		cluster.CreateTemplate(ctx, c.EC2, labNode, lab.ImageID(chosen), labNode, boot.Script{Cluster: c.Details()}.Parts(chosen.Family)),
 	)
 	for _, action := range deny {
 		service, name, _ := strings.Cut(action, ":")
@@ -131,7 +133,7 @@ func saveLab(ctx context.Context, client *lab.Client, dir string) error {
 	if dir == "" {
 		return nil
 	}
-	logs, err := client.Logs(ctx)
+	logs, err := client.Logs(ctx, true)
 	calls, callsErr := client.Calls(ctx)
 	if err := cmp.Or(err, callsErr); err != nil {
 		return err
@@ -139,5 +141,9 @@ func saveLab(ctx context.Context, client *lab.Client, dir string) error {
 	for _, call := range slices.SortedFunc(maps.Keys(calls), func(a, b cloud.Call) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
 		logs["aws-calls"] += fmt.Sprintf("%s %s:%s %d\n", call.Caller, call.Service, call.Action, calls[call])
 	}
-	return drive.WriteLogs(dir, logs)
+	files := map[string]string{}
+	for name, log := range logs {
+		files[name+".log"] = reports.Redact(log)
+	}
+	return textfile.WriteAll(dir, files)
 }

@@ -23,7 +23,7 @@ type Config struct {
 func ParseConfig(body string) (Config, error) {
 	var config Config
 	if err := yaml.Unmarshal([]byte(body), &config); err != nil {
-		return Config{}, fmt.Errorf("failed loading cloud-config: %w", err)
+		return Config{}, fmt.Errorf("Failed loading yaml blob: %w", err) //nolint:staticcheck // cloud-init's words
 	}
 	return config, nil
 }

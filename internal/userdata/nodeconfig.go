@@ -45,7 +45,7 @@ func MergeNodeConfigs(parts []Part) (spec NodeSpec, containerd []string, err err
 		}
 		document, err := decodeNodeConfig(part)
 		if err != nil {
-			return NodeSpec{}, nil, fmt.Errorf("failed to decode NodeConfig: %w", err)
+			return NodeSpec{}, nil, fmt.Errorf("failed to decode node config: %w", err)
 		}
 		found = true
 		spec.merge(document)

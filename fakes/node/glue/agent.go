@@ -18,7 +18,7 @@ import (
 // Agent stands in for the SSM agent: it asks the lab for commands and runs them.
 func Agent(ctx context.Context, _ []string) error {
 	for self := rand.Text(); ; {
-		reply, err := callLab(ctx, node.NextCommandPath, strings.NewReader(self))
+		reply, err := callLab(ctx, node.NextCommandPath, self)
 		if err != nil {
 			return err
 		}
@@ -27,7 +27,7 @@ func Agent(ctx context.Context, _ []string) error {
 			return err
 		}
 		go func() {
-			if err := report(ctx, execute(ctx, command)); err != nil {
+			if err := tellLab(ctx, node.CommandResultPath, new(execute(ctx, command))); err != nil {
 				fmt.Fprintln(os.Stderr, err)
 			}
 			debug.FreeOSMemory() // there is one agent for each machine
@@ -44,16 +44,4 @@ func execute(ctx context.Context, command node.Command) node.Result {
 		stderr.WriteString(err.Error())
 	}
 	return node.Result{ID: command.ID, ExitCode: shell.ProcessState.ExitCode(), Stdout: stdout.String(), Stderr: stderr.String()}
-}
-
-func report(ctx context.Context, result node.Result) error {
-	body, err := json.Marshal(result)
-	if err != nil {
-		return err
-	}
-	reply, err := callLab(ctx, node.CommandResultPath, strings.NewReader(string(body)))
-	if err != nil {
-		return err
-	}
-	return reply.Body.Close()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"github.com/eksdrill/eksdrill/fakes/node"
 	"github.com/eksdrill/eksdrill/internal/ekstoken"
 )
 
@@ -23,6 +24,11 @@ func AWS(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	details, err := standIn(ctx, node.Details{Name: options["name"]})
+	if err != nil {
+		return err
+	}
+	options["name"] = details.Name
 	switch command := strings.Join(words, " "); command {
 	case "eks get-token":
 		return printToken(ctx, self, options["cluster-name"])
@@ -43,7 +49,7 @@ func AWS(ctx context.Context, args []string) error {
 }
 
 func printToken(ctx context.Context, self instance, cluster string) error {
-	token, err := ekstoken.New(ctx, self.aws, cluster)
+	token, err := ekstoken.New(ctx, self.aws, cluster, time.Now())
 	if err != nil {
 		return err
 	}

@@ -12,13 +12,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/eksdrill/eksdrill/fakes/node"
+	"github.com/eksdrill/eksdrill/internal/trace"
 )
 
 // Bootstrap stands in for /etc/eks/bootstrap.sh of the last Amazon Linux 2 AMIs.
 func Bootstrap(ctx context.Context, args []string) error {
+	note(trace.Bootstrap)
 	options, words := parseOptions(args)
 	if len(words) == 0 || words[0] == "" {
-		return errors.New("CLUSTER_NAME is not defined")
+		return errors.New("ERROR: cluster name is not defined!") //nolint:staticcheck,revive // the script's words
 	}
 	option := func(name, variable string) string {
 		value, given := options[name]
@@ -28,8 +30,13 @@ func Bootstrap(ctx context.Context, args []string) error {
 		}
 		return value
 	}
-	join := membership{cluster: words[0], endpoint: option("apiserver-endpoint", "APISERVER_ENDPOINT")}
-	encodedCA := option("b64-cluster-ca", "B64_CLUSTER_CA")
+	details, err := standIn(ctx, node.Details{
+		Name: words[0], Endpoint: option("apiserver-endpoint", "APISERVER_ENDPOINT"), CA: option("b64-cluster-ca", "B64_CLUSTER_CA"),
+	})
+	if err != nil {
+		return err
+	}
+	join, encodedCA := membership{cluster: details.Name, endpoint: details.Endpoint}, details.CA
 	extraArgs := option("kubelet-extra-args", "KUBELET_EXTRA_ARGS")
 	if option("ip-family", "IP_FAMILY") == "ipv6" {
 		return lacks("IPv6")
@@ -40,10 +47,9 @@ func Bootstrap(ctx context.Context, args []string) error {
 		}
 	}
 	for name, value := range options {
-		trace(node.TraceUnchecked, "bootstrap.sh --"+name+" "+value)
+		note(trace.Unchecked, "bootstrap.sh --"+name+" "+value)
 	}
 
-	var err error
 	if join.self, err = describeSelf(ctx, metadataPatience); err != nil {
 		return err
 	}

@@ -13,11 +13,14 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/eksdrill/eksdrill/fakes/node"
+	"github.com/eksdrill/eksdrill/internal/trace"
 	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
-const cloudDir = "/var/lib/cloud/instance"
+const (
+	cloudDir  = "/var/lib/cloud/instance"
+	scriptDir = cloudDir + "/scripts"
+)
 
 // CloudInit runs user data in cloud-init's order. The stage "init" runs
 // boothooks and bootcmd at every boot and write_files once; "final" runs the
@@ -33,7 +36,7 @@ func CloudInit(ctx context.Context, args []string) error {
 		if !firstTime("scripts_user") {
 			return nil
 		}
-		scripts, _ := filepath.Glob(node.ScriptDir + "/*")
+		scripts, _ := filepath.Glob(scriptDir + "/*")
 		var failures []error
 		for _, script := range scripts {
 			failures = append(failures, runScript(ctx, script))
@@ -60,7 +63,7 @@ func cloudInitStage(ctx context.Context) error {
 			body := strings.TrimLeft(strings.TrimPrefix(part.Script(), "#cloud-boothook"), "\n")
 			failures = append(failures, writeAndRun(ctx, cloudDir+"/boothooks/"+name, body))
 		case userdata.Shell:
-			failures = append(failures, writeFile(filepath.Join(node.ScriptDir, name), []byte(part.Script()), 0o700))
+			failures = append(failures, writeFile(filepath.Join(scriptDir, name), []byte(part.Script()), 0o700))
 		case userdata.CloudConfig:
 			next, err := userdata.ParseConfig(part.Body)
 			failures = append(failures, err)
@@ -68,7 +71,8 @@ func cloudInitStage(ctx context.Context) error {
 		case userdata.NodeConfig: // nodeadm's
 		case userdata.Unknown:
 			if text := strings.TrimSpace(part.Body); text != "" {
-				fmt.Printf("Unhandled non-multipart (%s) userdata: %.24q\n", part.Type, text)
+				start := strings.Trim(fmt.Sprintf("%+.24q", text), `"`)
+				Say("Unhandled non-multipart (%s) userdata: 'b'%s'...'", part.Type, start)
 			}
 		default:
 			failures = append(failures, lacks("handler for user data of type "+part.Type))
@@ -89,9 +93,9 @@ func mergeConfig(config *userdata.Config, next userdata.Config, header string) {
 		switch value := next.Other[key]; {
 		case strings.HasPrefix(key, "merge_") || value.ShortTag() == "!!null":
 		case key == "packages" && len(value.Content) > 0:
-			trace(node.TraceLacks, "package manager for cloud-config's packages")
+			note(trace.Lacks, "package manager for cloud-config's packages")
 		default:
-			trace(node.TraceUnchecked, "cloud-config: "+key)
+			note(trace.Unchecked, "cloud-config: "+key)
 		}
 	}
 }
@@ -114,7 +118,7 @@ func applyConfig(ctx context.Context, config userdata.Config) error {
 		}
 	}
 	if config.Runcmd != nil {
-		failures = append(failures, writeFile(node.ScriptDir+"/runcmd", []byte(userdata.Script(config.Runcmd)), 0o700))
+		failures = append(failures, writeFile(scriptDir+"/runcmd", []byte(userdata.Script(config.Runcmd)), 0o700))
 	}
 	return errors.Join(failures...)
 }
@@ -169,8 +173,7 @@ func runScript(ctx context.Context, path string) error {
 		}
 	}
 	if err := run(ctx, command[0], command[1:]...); err != nil {
-		first, _, _ := strings.Cut(string(script), "\n")
-		return fmt.Errorf("failed running %s (first line %.40q): %w", path, first, errors.Unwrap(err))
+		return fmt.Errorf("Failed running %s: %w", path, errors.Unwrap(err)) //nolint:staticcheck // cloud-init's words
 	}
 	return nil
 }

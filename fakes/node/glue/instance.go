@@ -47,9 +47,9 @@ func retry[T any](ctx context.Context, p patience, call func() (T, error)) (T, e
 			return value, err
 		}
 		if attempt == 1 {
-			fmt.Fprintf(os.Stderr, "will try again: %v\n", err)
+			Say("will try again: %v", err)
 		}
-		if err := sleep(ctx, p.pause); err != nil {
+		if err := tellLab(ctx, node.PausePath, &node.Pause{For: p.pause}); err != nil {
 			return value, err
 		}
 	}
@@ -93,7 +93,7 @@ func (i instance) privateDNSName(ctx context.Context, p patience) (string, error
 				return name, nil
 			}
 		}
-		return "", errors.New("EC2 gives no PrivateDnsName for " + i.InstanceID)
+		return "", errors.New("failed to get PrivateDnsName of " + i.InstanceID)
 	})
 }
 
@@ -129,19 +129,6 @@ func appendFile(path string, content []byte, mode fs.FileMode) error {
 	}
 	_, err = file.Write(content)
 	return errors.Join(err, file.Close())
-}
-
-// trace adds a line to node.TraceFile.
-func trace(kind, text string) {
-	if err := appendFile(node.TraceFile, []byte(kind+"\t"+strings.Join(strings.Fields(text), " ")+"\n"), 0o644); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-	}
-}
-
-// lacks records that the lab cannot do what was asked, and returns that as an error.
-func lacks(what string) error {
-	trace(node.TraceLacks, what)
-	return fmt.Errorf("a lab has no %s", what)
 }
 
 func run(ctx context.Context, name string, args ...string) error {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/eksdrill/eksdrill/fakes/node"
+	"github.com/eksdrill/eksdrill/internal/trace"
 	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
@@ -36,20 +38,40 @@ func Nodeadm(ctx context.Context, args []string) error {
 	if slices.Contains(*skip, "run") {
 		return nil
 	}
-	if err := run(ctx, "systemctl", "start", "containerd"); err != nil {
+	verb := "start"
+	if restartsDaemons() {
+		verb = "restart"
+	}
+	if err := run(ctx, "systemctl", verb, "containerd"); err != nil {
 		return err
 	}
-	return run(ctx, "systemctl", "start", "kubelet")
+	return run(ctx, "systemctl", verb, "kubelet")
+}
+
+var buildTime = regexp.MustCompile(`BUILD_TIME="(.*)"`)
+
+// restartsDaemons reports whether the image's nodeadm restarts daemons that are
+// running, as it has since release v20260520. An image with no date is a new one.
+func restartsDaemons() bool {
+	release, _ := os.ReadFile("/etc/eks/release")
+	match := buildTime.FindSubmatch(release)
+	if match == nil {
+		return true
+	}
+	built, err := time.Parse(time.UnixDate, string(match[1]))
+	return err != nil || built.After(time.Date(2026, time.May, 20, 0, 0, 0, 0, time.UTC))
 }
 
 func configureNode(ctx context.Context, sources []string) error {
 	var parts []userdata.Part
+	fromFile := false
 	for _, source := range sources {
 		found, err := readConfigSource(ctx, source)
 		if err != nil {
 			return err
 		}
 		parts = append(parts, found...)
+		fromFile = fromFile || len(found) > 0 && strings.HasPrefix(source, "file://")
 	}
 	spec, containerd, err := userdata.MergeNodeConfigs(parts)
 	if err != nil {
@@ -58,9 +80,15 @@ func configureNode(ctx context.Context, sources []string) error {
 	if err := validate(spec); err != nil {
 		return err
 	}
-	join := membership{cluster: spec.Cluster.Name, endpoint: spec.Cluster.APIServerEndpoint}
-	if join.ca, err = base64.StdEncoding.DecodeString(spec.Cluster.CertificateAuthority); err != nil {
-		return fmt.Errorf("failed to decode NodeConfig: certificateAuthority: %w", err)
+	details := node.Details{Name: spec.Cluster.Name, Endpoint: spec.Cluster.APIServerEndpoint, CA: spec.Cluster.CertificateAuthority}
+	if fromFile { // a NodeConfig in the user data itself has been given the lab's details already
+		if details, err = standIn(ctx, details); err != nil {
+			return err
+		}
+	}
+	join := membership{cluster: details.Name, endpoint: details.Endpoint}
+	if join.ca, err = base64.StdEncoding.DecodeString(details.CA); err != nil {
+		return fmt.Errorf("failed to decode node config: certificateAuthority: %w", err)
 	}
 	if join.self, err = describeSelf(ctx, metadataPatience); err != nil {
 		return err
@@ -138,14 +166,14 @@ func validate(spec userdata.NodeSpec) error {
 		return lacks("IPv6")
 	}
 	for key := range spec.Instance {
-		trace(node.TraceUnchecked, "NodeConfig: instance."+key)
+		note(trace.Unchecked, "NodeConfig: instance."+key)
 	}
 	if len(spec.Containerd.BaseRuntimeSpec) > 0 {
-		trace(node.TraceUnchecked, "NodeConfig: containerd.baseRuntimeSpec")
+		note(trace.Unchecked, "NodeConfig: containerd.baseRuntimeSpec")
 	}
 	for gate := range spec.FeatureGates {
 		if gate != "InstanceIdNodeName" {
-			trace(node.TraceUnchecked, "NodeConfig: featureGates."+gate)
+			note(trace.Unchecked, "NodeConfig: featureGates."+gate)
 		}
 	}
 	return nil

@@ -18,21 +18,29 @@ func Listen(ctx context.Context, args []string) error {
 	if len(args) < 2 {
 		return errors.New("expected a socket and addresses")
 	}
-	lab, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: args[0]})
+	lab, err := connect(ctx, args[0], args[1:])
 	if err != nil {
 		return err
 	}
-	defer lab.Close()
+	return lab.Close()
+}
+
+// connect hands the listeners over, and returns its connection to the lab.
+func connect(ctx context.Context, socket string, addresses []string) (*net.UnixConn, error) {
+	lab, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
+	if err != nil {
+		return nil, err
+	}
 	// The lab speaks first, once the namespace's interfaces are up.
 	if _, err := io.ReadFull(lab, make([]byte, 1)); err != nil {
-		return fmt.Errorf("waiting for the network: %w", err)
+		return nil, fmt.Errorf("waiting for the network: %w", err)
 	}
-	for _, address := range args[1:] {
+	for _, address := range addresses {
 		if err := handOver(ctx, lab, address); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return lab, nil
 }
 
 func handOver(ctx context.Context, lab *net.UnixConn, address string) error {

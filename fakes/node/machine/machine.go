@@ -6,6 +6,7 @@ package machine
 
 import (
 	"context"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/eksdrill/eksdrill/fakes/node"
+	"github.com/eksdrill/eksdrill/fakes/node/glue"
 )
 
 const (
@@ -38,7 +40,12 @@ func Run(ctx context.Context, args []string) error {
 	if err := json.Unmarshal([]byte(args[0]), &spec); err != nil {
 		return err
 	}
-	if err := Listen(ctx, append([]string{spec.Socket}, spec.Listen...)); err != nil {
+	conn, err := connect(ctx, spec.Socket, spec.Listen)
+	if err != nil {
+		return err
+	}
+	lab, err := conn.File()
+	if err != nil {
 		return err
 	}
 	if err := unix.Sethostname([]byte(spec.Hostname)); err != nil {
@@ -60,14 +67,17 @@ func Run(ctx context.Context, args []string) error {
 	}
 	debug.FreeOSMemory() // this process only waits from here on, once for each machine
 	for count := 0; ; count++ {
-		reboot, err := bootOnce(ctx, filepath.Join(cgroups, spec.Cgroup, "boot-"+strconv.Itoa(count)))
-		if !reboot {
+		reboot, err := bootOnce(ctx, filepath.Join(cgroups, spec.Cgroup, "boot-"+strconv.Itoa(count)), lab, spec.ClockFilter)
+		if err != nil {
 			return err
+		}
+		if !reboot {
+			return glue.Remains(ctx, rootDir)
 		}
 	}
 }
 
-func bootOnce(ctx context.Context, dir string) (reboot bool, err error) {
+func bootOnce(ctx context.Context, dir string, lab *os.File, clockFilter []byte) (reboot bool, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return false, err
 	}
@@ -77,8 +87,8 @@ func bootOnce(ctx context.Context, dir string) (reboot bool, err error) {
 	}
 	defer cgroup.Close()
 
-	boot := exec.CommandContext(ctx, node.BinDir+"/eksdrill-node", "boot")
-	boot.Stderr = os.Stderr
+	boot := exec.CommandContext(ctx, node.BinDir+"/eksdrill-node", "boot", hex.EncodeToString(clockFilter))
+	boot.Stderr, boot.ExtraFiles = os.Stderr, []*os.File{lab}
 	boot.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP,
 		UseCgroupFD: true,

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"path"
 	"strings"
 
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"github.com/eksdrill/eksdrill/harness/internal/textfile"
 )
 
 // Where the authenticator looks.
@@ -30,14 +30,12 @@ func Find(content []byte) (map[string]string, error) {
 	if bytes.IndexByte(content, 0) >= 0 {
 		return nil, errors.New("it is a binary file")
 	}
+	documents, err := textfile.Documents(content)
+	if err != nil {
+		return nil, err
+	}
 	var found []object
-	for decoder := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(content), 4096); ; {
-		var raw json.RawMessage
-		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, fmt.Errorf("it is neither YAML nor JSON: %w", err)
-		}
+	for _, raw := range documents {
 		var document object
 		_ = json.Unmarshal(raw, &document) // other documents may have any shape
 		for _, candidate := range append(document.Items, document) {
@@ -63,4 +61,23 @@ func Find(content []byte) (map[string]string, error) {
 		data[key] = text
 	}
 	return data, nil
+}
+
+// RolesKey is mapRoles, or what the ConfigMap has in its place in another letter case, or "".
+func RolesKey(data map[string]string) string {
+	if _, right := data["mapRoles"]; right {
+		return "mapRoles"
+	}
+	for key := range data {
+		if strings.EqualFold(key, "mapRoles") {
+			return key
+		}
+	}
+	return ""
+}
+
+// WithoutPath is a role's ARN as STS reports it.
+func WithoutPath(roleARN string) string {
+	account, _, _ := strings.Cut(roleARN, "/")
+	return account + "/" + path.Base(roleARN)
 }

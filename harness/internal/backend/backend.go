@@ -111,3 +111,8 @@ func StartLab(ctx context.Context, s settings.Settings, config lab.Config) (Conn
 	}
 	return Connection{cluster, client}, nil
 }
+
+// RequestOf is what the settings ask of instances.
+func RequestOf(s settings.Settings) eks.Request {
+	return eks.Request{Image: s.Image, LaunchTemplate: s.LaunchTemplate, InstanceType: s.InstanceType, Subnet: s.Subnet, Profile: s.NodeRole}
+}

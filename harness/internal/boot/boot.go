@@ -32,12 +32,17 @@ type Cluster struct {
 // A Script is eksdrill's own user data.
 type Script struct {
 	Cluster
-	// Before and After are shell lines around the bootstrap. On AL2023, where
-	// kubelet starts after all scripts, both come before it.
-	Before, After string
-	KubeletFlags  []string
-	// KubeletConfig is members of kubelet's configuration, in JSON.
-	KubeletConfig string
+	// Taint is the key of one that the node registers with, if any.
+	Taint string
+	Changes
+}
+
+// Flags are those that kubelet gets besides the bootstrap's own.
+func (s Script) Flags() []string {
+	if s.Taint == "" {
+		return s.KubeletFlags
+	}
+	return append([]string{"--register-with-taints=" + s.Taint + "=true:NoSchedule"}, s.KubeletFlags...)
 }
 
 func render[Data Script | int64](name string, data Data) string {
@@ -55,7 +60,7 @@ func (s Script) Parts(family eksami.Family) []userdata.Part {
 	}
 	parts := []userdata.Part{{Type: userdata.NodeConfig, Body: render("nodeconfig.yaml", s)}}
 	if s.Before+s.After != "" {
-		parts = append(parts, userdata.Part{Type: userdata.Shell, Body: render("al2023.sh", s)})
+		parts = append(parts, scriptPart("", s.Before+"\n"+s.After))
 	}
 	return parts
 }

@@ -25,6 +25,8 @@ type Document struct {
 	Parts []userdata.Part
 	// Family is the one that it is written for.
 	Family eksami.Family
+	// AnyFamily is set if nothing in it speaks for one.
+	AnyFamily bool
 	// Cluster is its cluster's name, if it gives one outright.
 	Cluster string
 	// Fragment is set if it has no bootstrap of its own.
@@ -41,7 +43,7 @@ var (
 	bottlerocket = regexp.MustCompile(`(?m)^\s*(\[settings[.\]]|settings\.\w)`)
 	windows      = regexp.MustCompile(`(?i)<powershell>|Start-EKSBootstrap`)
 	// Fragments for AL2 leave their settings where bootstrap.sh will find them.
-	al2Fragment = regexp.MustCompile(`/etc/eks/bootstrap\.sh|/etc/profile\.d/bootstrap\.sh|kubelet-config\.json`)
+	al2Fragment = regexp.MustCompile(`(/etc/eks|/etc/profile\.d|\.)/bootstrap\.sh|kubelet-config\.json`)
 )
 
 // Load takes user data as people hold it, in base64 or gzip too.
@@ -79,7 +81,7 @@ func Load(raw []byte) (*Document, error) {
 		return nil, errors.New("it is not user data: expected a script that starts with #!, #cloud-config, a NodeConfig or a MIME multipart document")
 	}
 	d.survey()
-	// cloud-init knows a bare script by its first bytes, so the mark hides it.
+	// cloud-init knows a bare script by its first bytes, and does not recognise #! behind a byte order mark.
 	if only := &d.Parts[0]; hadBOM && string(data) == only.Body && only.Type != userdata.NodeConfig {
 		only.Type, only.Body, d.DroppedBOM = userdata.Unknown, "\ufeff"+only.Body, false
 	}
@@ -89,7 +91,7 @@ func Load(raw []byte) (*Document, error) {
 func (d *Document) survey() {
 	d.variables = variables{}
 	// A script may take its values from a file that a later part writes.
-	d.rewrite(func(field, string) string { return "" })
+	d.rewrite(func(field, string) string { return "" }, false)
 	joins := map[eksami.Family]bool{}
 	d.rewrite(func(f field, value string) string {
 		joins[f.family] = true
@@ -97,13 +99,15 @@ func (d *Document) survey() {
 			d.Cluster = cmp.Or(value, d.Cluster)
 		}
 		return ""
-	})
+	}, false)
 	_, _, err := userdata.MergeNodeConfigs(d.Parts)
 	hasNodeConfig := !errors.Is(err, userdata.ErrNoNodeConfig)
 	d.Fragment = len(joins) == 0 && (err == nil || !hasNodeConfig)
-	if !joins[eksami.AL2023] && !hasNodeConfig && slices.ContainsFunc(d.Parts, func(p userdata.Part) bool { return al2Fragment.MatchString(p.Body) }) || joins[eksami.AL2] && !joins[eksami.AL2023] {
+	mentionsAL2 := slices.ContainsFunc(d.Parts, func(p userdata.Part) bool { return al2Fragment.MatchString(p.Body) })
+	if !joins[eksami.AL2023] && (joins[eksami.AL2] || mentionsAL2 && !hasNodeConfig) {
 		d.Family = eksami.AL2
 	}
+	d.AnyFamily = d.Fragment && !hasNodeConfig && !mentionsAL2
 }
 
 // NamesNodeByID reports whether nodeadm is told to name the node for its instance id.
@@ -119,38 +123,74 @@ func (d *Document) WindowsLineEnds() bool {
 	})
 }
 
-// For returns the user data with its cluster's name, endpoint and CA replaced by
-// those of own, and says what it replaced. A value that no node could use stays as
-// it is, and so does a CA that has none of the certificates of only, if those are given.
-// A fragment gets own's bootstrap after it, as in a managed node group.
-func (d *Document) For(own Script, family eksami.Family, only []*x509.Certificate) (parts []userdata.Part, replaced []string) {
-	if d.Fragment {
-		return slices.Concat(d.Parts, own.Parts(family)), []string{"the user data has no bootstrap of its own, so one was added, as a managed node group or Karpenter does"}
+// ValidCluster is the cluster's name, if a lab can take it.
+func (d *Document) ValidCluster() string { return clusterName.FindString(d.Cluster) }
+
+var clusterName = regexp.MustCompile(`^[0-9A-Za-z][\w-]{0,99}$`)
+
+// Texts returns all that the user wrote, with the files that cloud-config holds decoded.
+func (d *Document) Texts() (texts []string) {
+	for _, part := range d.Parts {
+		texts = append(texts, part.Body)
+		if part.Type != userdata.CloudConfig {
+			continue
+		}
+		config, _ := userdata.ParseConfig(part.Body) // one that does not parse writes no files
+		for _, file := range config.WriteFiles {
+			content, _ := file.Bytes()
+			texts = append(texts, string(content))
+		}
 	}
-	parts = d.rewrite(func(f field, value string) (replacement string) {
+	return texts
+}
+
+// BootstrapAdded tells what is done for a fragment.
+const BootstrapAdded = "the user data has no bootstrap of its own, so one was added, as a managed node group or Karpenter does"
+
+// A Target is where user data is going to run.
+type Target struct {
+	Family eksami.Family
+	// OnlyCA holds the only certificates for which another CA may be put, if it is set.
+	OnlyCA []*x509.Certificate
+	// AtRunTime is set where the boot programs stand in for the cluster's details
+	// themselves. Scripts are then left as they are, since only running them tells their values.
+	AtRunTime bool
+}
+
+// For returns the user data with its cluster's name, endpoint and CA replaced by
+// those of own, and names what it replaced. A value that no node could use stays as
+// it is. A fragment gets own's bootstrap after it, as in a managed node group.
+func (d *Document) For(own Script, target Target) (parts []userdata.Part, replaced []string) {
+	if d.Fragment {
+		return slices.Concat(d.Parts, own.Parts(target.Family)), nil
+	}
+	edit := func(f field, value string) (replacement string) {
 		switch {
 		case f.key == nameKey && value != "" && value != own.Name:
 			replacement = own.Name
-		case f.key == endpointKey && (value == unknown || isEndpoint(value)):
+		case f.key == endpointKey && (value == unknown || IsEndpoint(value)):
 			replacement = own.Endpoint
-		case f.key == caKey && (value == unknown || trusts(value, only)):
+		case f.key == CAKey && (value == unknown && target.OnlyCA == nil || IsCA(value, target.OnlyCA)):
 			replacement = own.CA
 		default:
 			return ""
 		}
-		replaced = append(replaced, "the cluster's "+f.key+" in the user data")
+		replaced = append(replaced, f.key)
 		return replacement
-	})
+	}
+	parts = d.rewrite(edit, target.AtRunTime)
 	slices.Sort(replaced)
 	return parts, slices.Compact(replaced)
 }
 
-func isEndpoint(value string) bool {
+// IsEndpoint reports whether a node could take a value for its API server's address.
+func IsEndpoint(value string) bool {
 	parsed, err := url.Parse("https://" + strings.TrimPrefix(value, "https://"))
 	return err == nil && strings.Contains(parsed.Hostname(), ".")
 }
 
-func trusts(encoded string, only []*x509.Certificate) bool {
+// IsCA reports whether a value is a CA in base64, with one of the certificates of only if those are given.
+func IsCA(encoded string, only []*x509.Certificate) bool {
 	bundle, err := ParseCA([]byte(encoded))
 	if err != nil || strings.Contains(encoded, "-----") {
 		return false
@@ -170,7 +210,7 @@ func decodeBase64(text string) ([]byte, error) {
 	return base64.StdEncoding.DecodeString(strings.Trim(strings.Join(strings.Fields(text), ""), `"`))
 }
 
-// Choose loads the user data for a healthy join: that of --user-data, or else the
+// Choose loads the user data of a run: that of --user-data, or else the
 // launch template's. With neither it returns nil.
 func Choose(given, template []byte) (*Document, error) {
 	source := "--user-data"

@@ -2,6 +2,8 @@ package boot
 
 import (
 	"encoding/base64"
+	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -64,7 +66,7 @@ func TestOnlyTheClusterIsReplaced(t *testing.T) {
 		},
 	} {
 		document := load(t, strings.Replace(test.before, " CA", " "+ca, 1))
-		parts, _ := document.For(lab, document.Family, nil)
+		parts, _ := document.For(lab, Target{Family: document.Family})
 		if len(parts) != 1 || parts[0].Body != test.after || document.Cluster != "prod" || document.Family != test.family {
 			t.Errorf("%s: cluster %q of %s became\n%s", name, document.Cluster, document.Family, parts[0].Body)
 		}
@@ -76,9 +78,32 @@ func TestAnotherClustersCAStays(t *testing.T) {
 	document := load(t, "#!/bin/bash\n/etc/eks/bootstrap.sh prod --b64-cluster-ca "+theirs)
 	for given, stays := range map[string]bool{theirs: false, newCA(t): true} {
 		only, _ := ParseCA([]byte(given))
-		if parts, _ := document.For(lab, eksami.AL2, only); strings.Contains(parts[0].Body, theirs) != stays {
+		if parts, _ := document.For(lab, Target{Family: eksami.AL2, OnlyCA: only}); strings.Contains(parts[0].Body, theirs) != stays {
 			t.Errorf("the CA stays: want %t", stays)
 		}
+	}
+}
+
+func TestInALabAScriptIsLeftAsItIs(t *testing.T) {
+	const script = "#!/bin/bash\n/etc/eks/bootstrap.sh prod --b64-cluster-ca \"$(echo None)\"\n"
+	if parts, _ := load(t, script).For(lab, Target{Family: eksami.AL2, AtRunTime: true}); parts[0].Body != script {
+		t.Errorf("it became %q", parts[0].Body)
+	}
+}
+
+func TestAScenariosChangesGoOnTop(t *testing.T) {
+	al2 := load(t, "#!/bin/bash\n/etc/eks/bootstrap.sh prod\n").Parts
+	if _, err := (Changes{OtherCA: "x"}).OnTopOf(al2, eksami.AL2); err == nil {
+		t.Error("a change to the bootstrap's arguments was dropped")
+	}
+	parts, err := Changes{Before: "echo one\nexit 7"}.OnTopOf(al2, eksami.AL2)
+	output, failed := exec.CommandContext(t.Context(), "bash", "-c", parts[0].Body).Output()
+	if err != nil || string(output) != "one\n" || fmt.Sprint(failed) != "exit status 7" || strings.Count(parts[0].Body, "\n") != 2 {
+		t.Errorf("%q printed %q: %v, %v", parts[0].Body, output, failed, err)
+	}
+	parts, err = Changes{OtherCA: "x"}.OnTopOf(load(t, nodeConfig+"    name: prod\n    certificateAuthority: a\n").Parts, eksami.AL2023)
+	if spec, _, _ := userdata.MergeNodeConfigs(parts); err != nil || spec.Cluster.Name != "prod" || spec.Cluster.CertificateAuthority != "x" {
+		t.Errorf("got %+v, %v", spec.Cluster, err)
 	}
 }
 
@@ -89,7 +114,7 @@ func TestAFragmentGetsABootstrap(t *testing.T) {
 		strings.Replace(nodeConfig, "cluster:", "kubelet: {}", 1): eksami.AL2023,
 	} {
 		document := load(t, text)
-		if parts, _ := document.For(lab, family, nil); document.Family != family || len(parts) != 2 || !strings.Contains(parts[1].Body, "TEFC") {
+		if parts, _ := document.For(lab, Target{Family: family}); document.Family != family || len(parts) != 2 || !strings.Contains(parts[1].Body, "TEFC") {
 			t.Errorf("%q: %s, %+v", text, document.Family, parts)
 		}
 	}
@@ -119,7 +144,7 @@ func FuzzLoad(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if document, err := Load(data); err == nil && document.Foreign == "" {
-			if parts, _ := document.For(lab, document.Family, nil); len(parts) < len(document.Parts) {
+			if parts, _ := document.For(lab, Target{Family: document.Family}); len(parts) < len(document.Parts) {
 				t.Errorf("%q lost a part", data)
 			}
 		}

@@ -21,7 +21,8 @@ type field struct {
 const (
 	nameKey     = "name"
 	endpointKey = "endpoint"
-	caKey       = "CA"
+	// CAKey is how a list of replaced details names the CA.
+	CAKey = "CA"
 )
 
 // unknown is the value of a field that only running the script would tell.
@@ -31,14 +32,15 @@ const unknown = "\x00"
 type editor func(f field, value string) string
 
 // rewrite returns the parts with edit applied. What it leaves alone stays byte for byte.
-func (d *Document) rewrite(edit editor) []userdata.Part {
+func (d *Document) rewrite(edit editor, leaveScripts bool) []userdata.Part {
 	w := rewriter{edit, d.variables}
 	parts := slices.Clone(d.Parts)
 	for i, part := range parts {
-		switch part.Type {
-		case userdata.NodeConfig:
+		switch {
+		case part.Type == userdata.NodeConfig:
 			parts[i].Body = w.nodeConfig(part.Body, func(text string) string { return text })
-		case userdata.CloudConfig:
+		case leaveScripts:
+		case part.Type == userdata.CloudConfig:
 			parts[i].Body = rewriteYAML(part.Body, w.cloudConfig)
 		default:
 			parts[i].Body = w.shell(part.Script())
@@ -91,7 +93,7 @@ func member(node *yaml.Node, keys ...string) *yaml.Node {
 // nodeConfig edits NodeConfig documents, whose values expand gives their meaning.
 func (w rewriter) nodeConfig(text string, expand func(string) string) string {
 	return rewriteYAML(text, func(document *yaml.Node) (changed bool) {
-		for key, name := range map[string]string{nameKey: "name", endpointKey: "apiServerEndpoint", caKey: "certificateAuthority"} {
+		for key, name := range map[string]string{nameKey: "name", endpointKey: "apiServerEndpoint", CAKey: "certificateAuthority"} {
 			if node := member(document, "spec", "cluster", name); node.Kind == yaml.ScalarNode {
 				if value := w.edit(field{eksami.AL2023, key}, strings.TrimSpace(expand(node.Value))); value != "" {
 					node.SetString(value)

@@ -121,7 +121,7 @@ func (w rewriter) bootstrapArguments(words []*syntax.Word, editWord func(key str
 		switch option := literal(i); {
 		case strings.HasPrefix(option, "--") && i+1 < len(words):
 			i++
-			if key, ours := map[string]string{"--apiserver-endpoint": endpointKey, "--b64-cluster-ca": caKey}[option]; ours {
+			if key, ours := map[string]string{"--apiserver-endpoint": endpointKey, "--b64-cluster-ca": CAKey}[option]; ours {
 				editWord(key, words[i])
 			}
 		case !named:

@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +30,23 @@ type Census struct {
 	isGo    map[fileID]bool
 	// busy was at work last time. While it still is, the rest need no look.
 	busy *process
+
+	skipped atomic.Int64
+	// boots holds each *boot that is followed, and replaced the id of each process that has begun a new program.
+	boots, replaced sync.Map
+}
+
+// total is all that has been skipped.
+func (c *Census) total() time.Duration { return time.Duration(c.skipped.Load()) }
+
+// onTheClock reports whether a machine's timer will end the call that a thread waits in.
+func (c *Census) onTheClock(thread int, waiting call) bool {
+	for b := range c.boots.Range {
+		if b.(*boot).timers.ends(thread, waiting) {
+			return true
+		}
+	}
+	return false
 }
 
 // NewCensus follows the processes that members lists, and the calling one.
@@ -46,39 +65,45 @@ func Everyone() []Member {
 
 // Survey implements Processes. It looks twice, because a thread that was seen
 // asleep may have been woken by one that fell asleep before its own turn.
-func (c *Census) Survey() (idle, changed bool, err error) {
+func (c *Census) Survey() (busy string, changed bool, err error) {
 	// Only the list of members tells an ending process from one that is gone.
-	if p := c.busy; p != nil && p.role != ending && c.known[p.pid] == p && programOf(p.pid) == p.program && !p.waiting() {
-		return false, false, nil
+	if p := c.busy; p != nil && p.role != ending && c.known[p.pid] == p && programOf(p.pid) == p.program && !p.waiting(c) {
+		return p.name, false, nil
 	}
 	c.busy = nil
-	for _, last := range []bool{false, true} {
+	for range 2 {
 		changed = c.refresh() || changed
 		for _, p := range c.known {
-			if !p.waiting() || last && p.role == serviceManager && p.hasTimerDue() {
+			if !p.waiting(c) {
 				c.busy = p
-				return false, changed, nil
+				return p.name, changed, nil
 			}
 		}
 	}
-	idle = true
 	for _, p := range c.known {
-		if p.role == daemon && p.patch == nil {
-			idle, changed, err = false, true, errors.Join(err, p.adopt())
+		if (p.role == daemon || p.role == other) && !p.joined {
+			err = errors.Join(err, p.join(c.total()))
+			if p.role == daemon {
+				busy, changed = p.name, true
+			}
 		}
 	}
-	return idle, changed, err
+	return busy, changed, err
 }
 
 // Skip implements Processes. Every clock moves before any process is woken.
 func (c *Census) Skip(d time.Duration) {
+	c.skipped.Add(int64(d))
 	for _, p := range c.known {
 		if p.patch != nil {
-			_ = p.patch.Advance(d) // fails only once the process has ended
+			_ = p.patch.Set(c.total()) // fails only once the process has ended
 		}
 	}
+	for b := range c.boots.Range {
+		b.(*boot).showUptime()
+	}
 	for _, p := range c.known {
-		if p.patch != nil {
+		if p.role == daemon {
 			p.wake()
 		}
 	}
@@ -92,18 +117,24 @@ func (c *Census) refresh() (changed bool) {
 		present[member.PID] = true
 		program := programOf(member.PID)
 		p := c.known[member.PID]
-		if p != nil && p.program == program {
+		_, replaced := c.replaced.LoadAndDelete(member.PID)
+		if p != nil && p.program == program && !replaced {
 			continue
 		}
 		if p != nil {
-			changed = changed || p.patch != nil
+			changed = changed || p.role == daemon && p.joined
 			p.close()
 		}
 		c.known[member.PID] = c.identify(member, program)
 	}
+	for pid := range c.replaced.Range {
+		if !present[pid.(int)] && programOf(pid.(int)) == (fileID{}) {
+			c.replaced.Delete(pid)
+		}
+	}
 	for pid, p := range c.known {
 		if !present[pid] {
-			changed = changed || p.patch != nil
+			changed = changed || p.role == daemon && p.joined
 			p.close()
 			delete(c.known, pid)
 		}
@@ -130,13 +161,13 @@ func SelfCheck(ctx context.Context, child *exec.Cmd) error {
 	defer p.close()
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	for ctx.Err() == nil {
-		if p.waiting() {
+	for skipped := time.Hour; ctx.Err() == nil; skipped += time.Hour {
+		if p.waiting(nil) {
 			if p.patch == nil {
-				if err := p.adopt(); err != nil {
+				if err := p.join(skipped); err != nil {
 					return err
 				}
-			} else if p.patch.Advance(time.Hour) == nil {
+			} else if p.patch.Set(skipped) == nil {
 				p.wake()
 			}
 		}

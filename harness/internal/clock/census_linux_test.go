@@ -43,9 +43,6 @@ func TestMain(m *testing.M) {
 				for runtime.LockOSThread(); time.Since(started) > 0; { // at work for good
 				}
 			}()
-		case "arm":
-			fd, _ := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, 0)
-			_ = unix.TimerfdSettime(fd, 0, &unix.ItimerSpec{Value: unix.Timespec{Sec: 200}}, nil)
 		}
 		fmt.Println(int64(time.Since(started)), time.Now().Round(0).Sub(started.Round(0)).Nanoseconds())
 	}
@@ -121,15 +118,17 @@ func total(skips []Skip) (sum time.Duration) {
 }
 
 // With one daemon left behind, caches and keep-alives disagree about the time.
-func TestAllDaemonsMoveTogetherAndTheWallClockStays(t *testing.T) {
+func TestAllDaemonsMoveTogether(t *testing.T) {
 	l := newTestLab(t)
 	early := l.start(daemonCommand(t))
 	first := total(advance(t, l.clock, 5*time.Minute))
 	late := l.start(daemonCommand(t))
 	second := total(advance(t, l.clock, 10*time.Minute))
 	for daemon, want := range map[child]time.Duration{early: first + second, late: second} {
-		if monotonic, wall := daemon.ask("time"); (monotonic-wall-want).Abs() > time.Second || want < 5*time.Minute {
-			t.Errorf("%s was skipped, and a daemon has moved by %s in %s", want, monotonic, wall)
+		// The date is the lab's for both, and neither's timers have noticed the time before it joined.
+		monotonic, date := daemon.ask("time")
+		if date < first+second-time.Second || monotonic < want || monotonic > want+date-first-second+time.Second {
+			t.Errorf("%s was skipped, and a daemon has moved by %s, and its date by %s", want, monotonic, date)
 		}
 	}
 }
@@ -143,17 +142,9 @@ func TestANewThreadHoldsTheClock(t *testing.T) {
 	l.mustHold("a thread was running")
 }
 
-// RestartSec and a real sleep wait in the kernel, and would be stretched.
-func TestAWaitInTheKernelHoldsTheClock(t *testing.T) {
+// Outside a machine a sleep waits in the kernel, and would be stretched.
+func TestAWaitThatIsNotOnTheClockHoldsIt(t *testing.T) {
 	l := newTestLab(t)
-	manager := l.start(daemonCommand(t))
-	l.census.refresh()
-	l.census.known[manager.Process.Pid].role = serviceManager
-	advance(t, l.clock, time.Minute)
-	manager.ask("arm")
-	l.mustHold("systemd's timer was armed")
-
-	l = newTestLab(t)
 	l.start(exec.CommandContext(t.Context(), "sh", "-c", "echo; exec sleep 1000"))
 	l.mustHold("a script was sleeping")
 }

@@ -4,6 +4,8 @@ package clock
 
 import (
 	"context"
+	"maps"
+	"os"
 	"runtime"
 	"sync"
 	"time"
@@ -24,28 +26,64 @@ const (
 
 // Processes are the programs whose time a Clock moves.
 type Processes interface {
-	// Survey reports whether all of them are waiting for something that can be
-	// skipped, and whether a daemon has started or ended since the last call.
-	Survey() (idle, changed bool, err error)
+	// Survey names one that is not waiting for something that can be skipped, if there
+	// is one. It also reports whether a daemon has started or ended since the last call.
+	Survey() (busy string, changed bool, err error)
 	// Skip moves them all forward together.
 	Skip(d time.Duration)
+	// Follow runs a machine's timers on the clock.
+	Follow(ctx context.Context, clock *Clock, machine Machine)
+}
+
+// A Machine is what a boot hands over, to be put on the clock.
+type Machine struct {
+	// Calls is the listener of its Filter, and Uptime the file that it sees as /proc/uptime.
+	Calls, Uptime *os.File
+	// These are added to the host's clocks by its time namespace.
+	MonotonicShift, BoottimeShift time.Duration
 }
 
 // A Clock is safe for concurrent use, but for Advance, which has one caller.
 type Clock struct {
 	processes Processes // nil in real time
 	started   time.Time
+	timeline  *Timeline
 
-	mu       sync.Mutex
-	skipped  time.Duration
-	holds    int
-	stirred  time.Duration
-	sleepers map[chan struct{}]time.Duration // to their deadlines
+	mu      sync.Mutex
+	skipped time.Duration
+	// holds counts those in force, and disturbed is set by each one that begins or ends.
+	holds     int
+	disturbed bool
+	active    time.Duration                 // when something last happened
+	timers    map[*time.Timer]time.Duration // to their deadlines
+	held      map[string]time.Duration
 }
 
 // New returns a clock that fast-forwards processes or, given nil, keeps real time.
 func New(processes Processes) *Clock {
-	return &Clock{processes: processes, started: time.Now(), sleepers: map[chan struct{}]time.Duration{}}
+	now := time.Now()
+	return &Clock{
+		processes: processes, started: now, timeline: NewTimeline(now),
+		timers: map[*time.Timer]time.Duration{}, held: map[string]time.Duration{},
+	}
+}
+
+// FastForwards reports whether the clock can skip.
+func (c *Clock) FastForwards() bool { return c.processes != nil }
+
+// Follow puts one boot of a machine on a clock that fast-forwards, until that boot or ctx ends.
+func (c *Clock) Follow(ctx context.Context, machine Machine) { c.processes.Follow(ctx, c, machine) }
+
+// Date is what the clocks in the lab show.
+func (c *Clock) Date() time.Time { return c.moment(time.Now()) }
+
+func (c *Clock) moment(wall time.Time) time.Time { return c.timeline.Moment(wall) }
+
+// Held returns the wall time for which each program has kept Advance from skipping.
+func (c *Clock) Held() map[string]time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.held)
 }
 
 // Now is the lab time since New.
@@ -57,24 +95,34 @@ func (c *Clock) Now() time.Duration {
 
 func (c *Clock) now() time.Duration { return time.Since(c.started) + c.skipped }
 
-// Sleep waits for d of lab time. No step goes past its end.
-func (c *Clock) Sleep(ctx context.Context, d time.Duration) error {
-	wake := make(chan struct{}, 1)
+// AfterFunc calls f, in a goroutine, after d of lab time. No step goes past that
+// moment, and none is made until f has returned.
+func (c *Clock) AfterFunc(d time.Duration, f func()) (stop func()) {
 	c.mu.Lock()
-	deadline := c.now() + d
-	c.sleepers[wake] = deadline
-	c.mu.Unlock()
-	defer func() {
+	defer c.mu.Unlock()
+	var timer *time.Timer
+	stop = func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		delete(c.sleepers, wake)
-	}()
-	for left := d; left > 0 && ctx.Err() == nil; left = deadline - c.Now() {
-		select {
-		case <-ctx.Done():
-		case <-wake:
-		case <-time.After(left):
-		}
+		timer.Stop()
+		delete(c.timers, timer)
+		c.disturbed = true
+	}
+	timer = time.AfterFunc(d, sync.OnceFunc(func() {
+		defer stop()
+		f()
+	}))
+	c.timers[timer] = c.now() + d
+	return stop
+}
+
+// Sleep waits for d of lab time.
+func (c *Clock) Sleep(ctx context.Context, d time.Duration) error {
+	over := make(chan struct{})
+	defer c.AfterFunc(d, func() { close(over) })()
+	select {
+	case <-ctx.Done():
+	case <-over:
 	}
 	return ctx.Err()
 }
@@ -82,21 +130,21 @@ func (c *Clock) Sleep(ctx context.Context, d time.Duration) error {
 // Hold keeps the clock at 1x until release is called. It is for work that looks
 // idle from outside, such as waiting for another program.
 func (c *Clock) Hold() (release func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.holds++
-	return sync.OnceFunc(func() {
+	change := func(by int) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.holds--
-	})
+		c.holds += by
+		c.disturbed = true
+	}
+	change(1)
+	return sync.OnceFunc(func() { change(-1) })
 }
 
-// Stir says that something has happened, so steps start small again.
-func (c *Clock) Stir() {
+// NoteActivity says that something has happened, so steps start small again.
+func (c *Clock) NoteActivity() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.stirred = c.now()
+	c.active = c.now()
 }
 
 // Advance lets a little time pass, at most limit, skipping what it can. It
@@ -112,46 +160,64 @@ func (c *Clock) Advance(ctx context.Context, limit time.Duration) ([]Skip, error
 	var skips []Skip
 	from, began := c.Now(), time.Now()
 	for busySince := began; ctx.Err() == nil && time.Since(began) < patience; {
-		idle, changed, err := c.processes.Survey()
+		looked := time.Now()
+		busy, err := c.survey()
 		if err != nil {
 			return skips, err
 		}
-		if changed {
-			c.Stir()
-		}
 		passed := c.Now() - from
-		if idle && passed >= min(limit, stride) {
+		if busy == "" && passed >= min(limit, stride) {
 			break
 		}
-		if idle {
-			if step := c.step(limit - passed); step > 0 {
-				skips, busySince = append(skips, Skip{time.Now().UnixNano(), step}), time.Now()
+		if busy == "" {
+			if skip := c.step(limit - passed); skip.By > 0 {
+				skips, busySince = append(skips, skip), time.Now()
 			}
 		}
 		pause(min(max(time.Since(busySince)/4, shortPause), longPause))
+		c.noteHeld(busy, time.Since(looked))
 	}
 	return skips, ctx.Err()
 }
 
-// step skips up to limit, unless something holds the clock or a sleeper is due.
-func (c *Clock) step(limit time.Duration) time.Duration {
+func (c *Clock) survey() (busy string, err error) {
+	c.mu.Lock()
+	c.disturbed = false
+	c.mu.Unlock()
+	busy, changed, err := c.processes.Survey()
+	if changed {
+		c.NoteActivity()
+	}
+	return busy, err
+}
+
+func (c *Clock) noteHeld(by string, d time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if by != "" {
+		c.held[by] += d
+	}
+}
+
+// step skips up to limit, unless a timer is due or something has happened since the survey began.
+func (c *Clock) step(limit time.Duration) Skip {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.now()
-	step := min(max((now-c.stirred)/stepShare, minStep), maxStep, limit)
-	for _, deadline := range c.sleepers {
+	step := min(max((now-c.active)/stepShare, minStep), maxStep, limit)
+	for _, deadline := range c.timers {
 		step = min(step, deadline-now)
 	}
-	if c.holds > 0 || step <= 0 {
-		return 0
+	if c.holds > 0 || c.disturbed || step <= 0 {
+		return Skip{}
 	}
+	// The stamp comes first: whatever the woken programs do is after the skip.
+	skip := Skip{time.Now().UnixNano(), step}
+	c.timeline.Add([]Skip{skip})
 	c.processes.Skip(step)
 	c.skipped += step
-	for wake := range c.sleepers {
-		select {
-		case wake <- struct{}{}:
-		default:
-		}
+	for timer, deadline := range c.timers {
+		timer.Reset(deadline - c.now())
 	}
-	return step
+	return skip
 }

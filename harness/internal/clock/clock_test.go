@@ -1,6 +1,7 @@
 package clock
 
 import (
+	"context"
 	"math/rand/v2"
 	"testing"
 	"testing/synctest"
@@ -10,8 +11,9 @@ import (
 // resting is a lab in which nothing ever happens.
 type resting struct{ skipped time.Duration }
 
-func (*resting) Survey() (idle, changed bool, err error) { return true, false, nil }
-func (r *resting) Skip(d time.Duration)                  { r.skipped += d }
+func (*resting) Survey() (busy string, changed bool, err error) { return "", false, nil }
+func (*resting) Follow(context.Context, *Clock, Machine)        {}
+func (r *resting) Skip(d time.Duration)                         { r.skipped += d }
 
 // advance lets d of lab time pass, and returns the steps that it took.
 func advance(t *testing.T, c *Clock, d time.Duration) (all []Skip) {
@@ -32,7 +34,7 @@ func TestStepsGrowWhileNothingHappens(t *testing.T) {
 	if first, middle := skips[0].By, skips[len(skips)/2].By; first > 2*minStep || middle != maxStep || len(skips) > 250 {
 		t.Errorf("%d steps, the first of %s and a middle one of %s", len(skips), first, middle)
 	}
-	c.Stir()
+	c.NoteActivity()
 	if next := advance(t, c, time.Second)[0].By; next > 2*minStep {
 		t.Errorf("the step after an event is %s", next)
 	}
@@ -62,6 +64,7 @@ func TestNoStepPassesASleepersDeadline(t *testing.T) {
 			woke <- c.Now()
 		}()
 		for synctest.Wait(); len(woke) == 0; synctest.Wait() {
+			_, _ = c.survey()
 			c.step(time.Hour)
 		}
 		if at := <-woke; at != time.Hour+15*time.Second {

@@ -14,4 +14,7 @@ func SelfCheck(context.Context, *exec.Cmd) error {
 	return errors.New("the clock can be moved only on Linux")
 }
 
+// Filter is empty, as no machine runs here.
+func Filter() []byte { return nil }
+
 func pause(d time.Duration) { time.Sleep(d) }

@@ -2,11 +2,10 @@ package clock
 
 import (
 	"bytes"
+	"cmp"
 	"debug/buildinfo"
 	"fmt"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,39 +22,30 @@ type role int
 const (
 	// A daemon is any Go program. Its clock is moved, so any wait can be skipped.
 	daemon role = iota
-	// A bystander has no timer that matters: journald, the lab's sleep, the lab itself.
-	bystander
-	// The serviceManager's timers are in the kernel, and hold the clock at 1x.
-	serviceManager
-	// A script is anything else. It is waiting only while it waits for another process.
-	script
+	// The lab itself waits on the Clock.
+	supervisor
+	// Any other program is waiting if no time can end its wait, or only the lab's.
+	other
 	// An ending process is about to wake its parent.
 	ending
 	ignored
 )
 
-// System calls on amd64, the one architecture on which a Census is used.
-const (
-	sysRead       = 0
-	sysNanosleep  = 35
-	sysWait4      = 61
-	sysFutex      = 202
-	sysRestart    = 219
-	sysEpollWait  = 232
-	sysWaitid     = 247
-	sysEpollPwait = 281
-)
+// retryEvery is how often a timeout is tried again, on a thread that was about to wait.
+const retryEvery = 10 * time.Millisecond
 
 type fileID struct{ device, inode uint64 }
 
 type process struct {
-	pid      int
-	dir      string
-	role     role
-	program  fileID
-	seen     time.Time
-	threads  map[int]int // the open "syscall" file of each thread
-	pollers  []int       // the threads last seen waiting for timers and the network
+	pid       int
+	dir, name string
+	role      role
+	program   fileID
+	seen      time.Time
+	threads   map[int]int // the open "syscall" file of each thread
+	pollers   []int       // the threads last seen waiting for timers and the network
+	// joined is set once patch is settled; a program of no machine that is not in Go has none.
+	joined   bool
 	patch    *vdso.Patch
 	refusals int
 }
@@ -71,7 +61,7 @@ func programOf(pid int) fileID {
 }
 
 func (c *Census) identify(member Member, program fileID) *process {
-	p := newProcess(member.PID, script, program)
+	p := newProcess(member.PID, other, program)
 	isGo, known := c.isGo[program]
 	if !known {
 		_, err := buildinfo.ReadFile(p.dir + "/exe")
@@ -79,27 +69,23 @@ func (c *Census) identify(member Member, program fileID) *process {
 			c.isGo[program] = isGo
 		}
 	}
-	path, _ := os.Readlink(p.dir + "/exe")
 	name, _ := os.ReadFile(p.dir + "/comm")
+	p.name = cmp.Or(strings.TrimSpace(string(name)), "a process that was ending")
 	switch {
 	case program == fileID{}:
 		p.role = ending
-	case p.pid == os.Getpid() || isGo && string(name) == "sleep\n":
-		p.role = bystander
+	case p.pid == os.Getpid():
+		p.role, p.name = supervisor, "the lab's own fakes"
 	case isGo:
 		p.role = daemon
 	case member.DaemonOnly:
 		p.role = ignored
-	case filepath.Base(path) == "systemd":
-		p.role = serviceManager
-	case filepath.Base(path) == "systemd-journald":
-		p.role = bystander
 	}
 	return p
 }
 
 // waiting lists the threads afresh each time: a new one may be the one at work.
-func (p *process) waiting() bool {
+func (p *process) waiting(census *Census) bool {
 	switch p.role {
 	case ignored:
 		return true
@@ -115,42 +101,55 @@ func (p *process) waiting() bool {
 	}
 	p.pollers = p.pollers[:0]
 	for _, thread := range threads {
-		if p.role == bystander && thread == unix.Gettid() {
+		if p.role == supervisor && thread == unix.Gettid() {
 			continue
 		}
-		call, blocked := p.blockedIn(thread)
+		in, blocked := p.blockedIn(thread)
+		_, isWait := timedWaits[in.number]
 		switch {
 		case !blocked:
 			return false
-		case p.role == script && call != sysWait4 && call != sysWaitid && call != sysRead:
+		case p.role == other && in.hasTimeout() && !census.onTheClock(thread, in):
 			return false
-		case call == sysEpollPwait || call == sysEpollWait:
+		case in.number == sysEpollPwait || in.number == sysEpollWait:
 			p.pollers = append(p.pollers, thread)
-		case call != sysFutex && call != sysNanosleep && call != sysRestart && !p.interruptible(thread):
+		case !isWait && in.number != sysRestart && !p.interruptible(thread):
 			return false
 		}
 	}
 	return len(threads) > 0
 }
 
-// blockedIn reads the system call that a thread is blocked in. The kernel
-// answers "running" if it is not blocked, and -1 if it is but in no call.
-func (p *process) blockedIn(thread int) (call int, blocked bool) {
+// blockedIn reads the system call that a thread is blocked in.
+func (p *process) blockedIn(thread int) (_ call, blocked bool) {
 	fd, open := p.threads[thread]
 	if !open {
 		var err error
 		if fd, err = unix.Open(fmt.Sprintf("%s/task/%d/syscall", p.dir, thread), unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
-			return 0, false
+			return call{}, false
 		}
 		p.threads[thread] = fd
 	}
-	var buffer [8]byte
-	if _, err := unix.Pread(fd, buffer[:], 0); err != nil {
-		return 0, false
+	var buffer [192]byte
+	length, err := unix.Pread(fd, buffer[:], 0)
+	if err != nil {
+		return call{}, false
 	}
-	number, _, _ := bytes.Cut(buffer[:], []byte(" "))
-	call, err := strconv.Atoi(string(number))
-	return call, err == nil && call >= 0
+	return parseCall(buffer[:length])
+}
+
+// parseCall reads a thread's "syscall" file. The kernel answers "running" if it is
+// not blocked, and -1 if it is but in no call.
+func parseCall(state []byte) (c call, blocked bool) {
+	fields := strings.Fields(string(state))
+	if len(fields) <= len(c.args) {
+		return c, false
+	}
+	c.number, _ = strconv.Atoi(fields[0])
+	for i := range c.args {
+		c.args[i], _ = strconv.ParseUint(fields[i+1], 0, 64)
+	}
+	return c, c.number >= 0
 }
 
 // interruptible tells a wait for an event from a wait for the disk or the kernel.
@@ -159,38 +158,29 @@ func (p *process) interruptible(thread int) bool {
 	return bytes.Contains(stat, []byte(") S "))
 }
 
-// A timer of systemd's that is further off than this does not hold the clock.
-const timerHorizon = 5 * time.Minute
-
-// CLOCK_MONOTONIC or CLOCK_BOOTTIME, and the time left.
-var armedTimer = regexp.MustCompile(`(?s)clockid: [17]\n.*it_value: \((\d+), (\d+)\)`)
-
-// hasTimerDue finds RestartSec, a start timeout or a timer unit counting down.
-func (p *process) hasTimerDue() bool {
-	var target [32]byte
-	for _, fd := range numbersIn(p.dir + "/fd") {
-		n, _ := unix.Readlink(p.dir+"/fd/"+strconv.Itoa(fd), target[:])
-		if n < 0 || !strings.HasSuffix(string(target[:n]), "[timerfd]") {
-			continue
-		}
-		info, _ := os.ReadFile(p.dir + "/fdinfo/" + strconv.Itoa(fd))
-		if match := armedTimer.FindSubmatch(info); match != nil {
-			left, _ := time.ParseDuration(fmt.Sprintf("%ss%sns", match[1], match[2]))
-			if left > 0 && left < timerHorizon {
-				return true
-			}
-		}
+// join takes hold of the process's clock. A machine's programs have been on it
+// since they began; a daemon of the control plane is put on it here. That may fail now
+// and then because the process is ending. One that keeps refusing would be left behind.
+func (p *process) join(skipped time.Duration) error {
+	patch, err := vdso.Open(p.pid)
+	switch {
+	case err != nil:
+	case patch.Installed():
+		err = patch.Set(skipped)
+	case p.role == daemon:
+		err = patch.Adopt(skipped)
+	default:
+		p.joined = true
+		return patch.Close()
 	}
-	return false
-}
-
-// adopt joins a daemon to the clock. It may fail now and then because the
-// process is ending; one that keeps refusing would be left behind, so that is an error.
-func (p *process) adopt() error {
-	patch, err := vdso.Attach(p.pid)
 	if err == nil {
-		p.patch = patch
-	} else if p.refusals++; p.refusals > 10 {
+		p.joined, p.patch = true, patch
+		return nil
+	}
+	if patch != nil {
+		_ = patch.Close()
+	}
+	if p.refusals++; p.refusals > 10 {
 		return fmt.Errorf("joining process %d to the lab clock: %w", p.pid, err)
 	}
 	return nil

@@ -12,7 +12,7 @@ type Skip struct {
 	By        time.Duration
 }
 
-// A Timeline turns wall times, such as those on log lines, into lab time.
+// A Timeline turns wall times, at which a process outside the lab saw something, into lab time.
 type Timeline struct {
 	origin time.Time
 
@@ -34,13 +34,22 @@ func (t *Timeline) Add(skips []Skip) {
 	}
 }
 
-// At is the lab time at a wall time.
-func (t *Timeline) At(wall time.Time) time.Duration {
+// Moment is what the clocks in the lab showed at a wall time. No time stays no time.
+func (t *Timeline) Moment(wall time.Time) time.Time {
+	if wall.IsZero() {
+		return wall
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	steps, _ := slices.BinarySearch(t.walls, wall.UnixNano())
-	return wall.Sub(t.origin) + t.skippedBefore(steps)
+	return wall.Add(t.skippedBefore(steps))
 }
+
+// Elapsed is the lab time from the origin to a moment.
+func (t *Timeline) Elapsed(moment time.Time) time.Duration { return moment.Sub(t.origin) }
+
+// At is the lab time from the origin to a wall time.
+func (t *Timeline) At(wall time.Time) time.Duration { return t.Elapsed(t.Moment(wall)) }
 
 func (t *Timeline) skippedBefore(step int) time.Duration {
 	if step == 0 {

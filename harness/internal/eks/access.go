@@ -143,7 +143,7 @@ func (c *Cluster) identity(ctx context.Context, roleARN, instance string) (strin
 	}
 	asRole.Credentials = aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return credentials, nil })
 	config := rest.AnonymousClientConfig(c.REST)
-	if config.BearerToken, err = ekstoken.New(ctx, asRole, c.Name); err != nil {
+	if config.BearerToken, err = ekstoken.New(ctx, asRole, c.Name, c.Date()); err != nil {
 		return "", err
 	}
 	kube, err := kubernetes.NewForConfig(config)

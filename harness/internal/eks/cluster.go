@@ -3,6 +3,7 @@
 package eks
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -41,9 +42,13 @@ type Cluster struct {
 	EC2                *ec2.Client
 	REST               *rest.Config
 	Kube               kubernetes.Interface
+	// Date is what the cluster's clocks show, which in a lab can be ahead.
+	Date func() time.Time
+	Link Link
 	// Poll is the longest pause between two looks at something that is under way.
 	Poll time.Duration
 
+	inLab    bool
 	launched sync.Map // when each instance was, by id
 	arn      arn.ARN
 	vpc      *ekstypes.VpcConfigResponse
@@ -54,15 +59,15 @@ type Cluster struct {
 // A ClientCertificate is a certificate and its key, in PEM.
 type ClientCertificate struct{ Cert, Key []byte }
 
-// Open finds a cluster. It authenticates with admin if that is given, and
-// otherwise with tokens made from the AWS credentials.
+// Open finds a cluster. A lab is opened with its admin's certificate, and
+// any other with tokens made from the AWS credentials.
 func Open(ctx context.Context, config aws.Config, name string, admin *ClientCertificate) (*Cluster, error) {
 	config.Retryer = func() aws.Retryer {
 		return retry.NewStandard(func(o *retry.StandardOptions) {
 			o.MaxAttempts, o.MaxBackoff, o.RateLimiter = 8, 5*time.Second, ratelimit.None
 		})
 	}
-	c := &Cluster{Name: name, AWS: config, Poll: time.Second, EC2: ec2.NewFromConfig(config), eks: awseks.NewFromConfig(config), ssm: ssm.NewFromConfig(config)}
+	c := &Cluster{Name: name, AWS: config, Poll: time.Second, Date: time.Now, EC2: ec2.NewFromConfig(config), eks: awseks.NewFromConfig(config), ssm: ssm.NewFromConfig(config)}
 	if err := c.describe(ctx); err != nil {
 		return nil, err
 	}
@@ -71,8 +76,10 @@ func Open(ctx context.Context, config aws.Config, name string, admin *ClientCert
 		return nil, fmt.Errorf("the CA of cluster %s: %w", name, err)
 	}
 	c.REST = &rest.Config{Host: c.Endpoint, QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: ca}, WarningHandler: rest.NoWarnings{}}
+	c.REST.Wrap(c.Link.watch)
 	if admin != nil {
-		c.REST.CertData, c.REST.KeyData, c.Poll = admin.Cert, admin.Key, 20*time.Millisecond
+		c.REST.CertData, c.REST.KeyData = admin.Cert, admin.Key
+		c.inLab, c.Poll = true, 20*time.Millisecond
 	} else {
 		c.REST.Wrap(transport.ResettableTokenSourceWrapTransport(transport.NewCachedTokenSource(tokenSource{context.WithoutCancel(ctx), c})))
 	}
@@ -126,13 +133,23 @@ func (c *Cluster) Ready(ctx context.Context) error {
 	return nil
 }
 
+// AwaitReady gives an API server that has stopped answering a short while to come back.
+func (c *Cluster) AwaitReady(ctx context.Context) error {
+	var last error
+	err := c.await(ctx, 60*c.Poll, "the API server", func() (bool, error) {
+		last = c.Ready(ctx)
+		return last == nil, nil
+	})
+	return cmp.Or(last, err)
+}
+
 type tokenSource struct {
 	ctx     context.Context //nolint:containedctx // oauth2.TokenSource passes none
 	cluster *Cluster
 }
 
 func (s tokenSource) Token() (*oauth2.Token, error) {
-	token, err := ekstoken.New(s.ctx, s.cluster.AWS, s.cluster.Name)
+	token, err := ekstoken.New(s.ctx, s.cluster.AWS, s.cluster.Name, time.Now())
 	return &oauth2.Token{AccessToken: token, Expiry: time.Now().Add(ekstoken.Lifetime)}, err
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"github.com/eksdrill/eksdrill/fakes/cloud"
 	"github.com/eksdrill/eksdrill/harness/internal/clock"
-	"github.com/eksdrill/eksdrill/internal/eksami"
 )
 
 func open(t *testing.T, disposable string) (*Cluster, error) {
@@ -52,7 +51,7 @@ func TestTheImageFollowsTheInstanceType(t *testing.T) {
 		{}: "ami-1 al2023 m5.large",
 		{Image: "v20240625", InstanceType: "c7g.large"}: "ami-2 al2023 c7g.large",
 		{Image: "ami-2"}: "ami-2 al2023 m6g.large",
-		{Image: "al2"}:   "ami-3 " + string(eksami.AL2) + " m5.large",
+		{Image: "al2"}:   "is an Amazon Linux 2 image",
 		{Image: "ami-2", InstanceType: "m5.large"}: "ami-2 is for arm64",
 		{Image: "v20200101"}:                       "there is no SSM parameter",
 		{Image: "ami-9"}:                           "there is no AMI ami-9",

@@ -49,8 +49,12 @@ func isDenial(err error) bool {
 	return hasCode(err, "UnauthorizedOperation", "AccessDenied", "AccessDeniedException")
 }
 
-// Denied opens the message of an action that the credentials do not allow.
-const Denied = "AWS denied"
+// A Denial is an action that the credentials do not allow.
+type Denial struct{ Action, Message string }
+
+func (d *Denial) Error() string {
+	return fmt.Sprintf("AWS denied %s (%s): allow what ci/cloudformation/roles.yaml allows", d.Action, d.Message)
+}
 
 // Explain turns the AWS errors that a user can mend into one line with the remedy.
 func Explain(err error) error {
@@ -62,7 +66,7 @@ func Explain(err error) error {
 	failure, answered := errors.AsType[smithy.APIError](err)
 	switch {
 	case isDenial(err):
-		return fmt.Errorf("%s %s (%s): allow what ci/cloudformation/roles.yaml allows", Denied, action, failure.ErrorMessage())
+		return &Denial{action, failure.ErrorMessage()}
 	case hasCode(err, "InvalidClientTokenId", "UnrecognizedClientException", "AuthFailure", "SignatureDoesNotMatch", "InvalidSignatureException", "ExpiredToken", "ExpiredTokenException"):
 		return fmt.Errorf("AWS refused the credentials (%s): renew them, and check that AWS_REGION is enabled for the account", failure.ErrorMessage())
 	case !answered && strings.Contains(err.Error(), "no such host"):

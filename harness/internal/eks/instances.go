@@ -3,15 +3,12 @@ package eks
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
-	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 )
 
 // A Launch is one call to RunInstances.
@@ -108,41 +105,17 @@ func (c *Cluster) Reboot(ctx context.Context, id string) error {
 	return Explain(err)
 }
 
-// ErrNoAgent means that SSM does not accept commands for the instance, or not yet.
-var ErrNoAgent = errors.New("the SSM agent is not registered")
-
-// An Output is how a script ended. SSM cuts Stdout at 24,000 characters.
-type Output struct {
-	ExitCode       int
-	Stdout, Stderr string
-}
-
-// Run runs a shell script on an instance, as root.
-func (c *Cluster) Run(ctx context.Context, id, script string) (output Output, err error) {
-	sent, err := c.ssm.SendCommand(ctx, &ssm.SendCommandInput{
-		InstanceIds: []string{id}, DocumentName: aws.String("AWS-RunShellScript"), Parameters: map[string][]string{"commands": {script}},
-	})
-	if hasCode(err, "InvalidInstanceId") || c.tooNewForIAM(err, id) {
-		return output, fmt.Errorf("%s: %w", id, ErrNoAgent)
+// InstanceState returns an instance's state, and the code of its last change.
+func (c *Cluster) InstanceState(ctx context.Context, id string) (state, reason string, err error) {
+	found, err := c.EC2.DescribeInstances(ctx, &ec2.DescribeInstancesInput{InstanceIds: []string{id}})
+	if hasCode(err, "InvalidInstanceID.NotFound") || err == nil && len(found.Reservations) == 0 {
+		return string(ec2types.InstanceStateNamePending), "", nil // reads lag behind a launch
 	} else if err != nil {
-		return output, Explain(err)
+		return "", "", Explain(err)
 	}
-	err = c.await(ctx, 5*time.Minute, "a command on "+id, func() (bool, error) {
-		found, err := c.ssm.GetCommandInvocation(ctx, &ssm.GetCommandInvocationInput{CommandId: sent.Command.CommandId, InstanceId: &id})
-		if hasCode(err, "InvocationDoesNotExist") {
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
-		switch found.Status {
-		case ssmtypes.CommandInvocationStatusSuccess, ssmtypes.CommandInvocationStatusFailed:
-			output = Output{int(found.ResponseCode), aws.ToString(found.StandardOutputContent), aws.ToString(found.StandardErrorContent)}
-			return true, nil
-		case ssmtypes.CommandInvocationStatusCancelled, ssmtypes.CommandInvocationStatusTimedOut:
-			return false, fmt.Errorf("a command on %s ended as %s", id, found.Status)
-		default:
-			return false, nil
-		}
-	})
-	return output, err
+	instance := found.Reservations[0].Instances[0]
+	if instance.StateReason != nil {
+		reason = aws.ToString(instance.StateReason.Code)
+	}
+	return string(instance.State.Name), reason, nil
 }

@@ -3,10 +3,12 @@ package eks
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -86,4 +88,13 @@ func (c *Cluster) Claim(ctx context.Context, owner Owner, nodeRole string) error
 		}
 	}()
 	return nil
+}
+
+// CheckClaim fails if the owner's lease is gone, which means that a sweep has taken its resources.
+func (c *Cluster) CheckClaim(ctx context.Context, owner Owner) error {
+	_, err := c.Kube.CoordinationV1().Leases(Namespace).Get(ctx, "eksdrill-"+owner.Trial, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return errors.New("a sweep removed this trial's resources while it ran")
+	}
+	return err
 }

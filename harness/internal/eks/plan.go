@@ -157,6 +157,8 @@ func (c *Cluster) chooseImage(ctx context.Context, reference string, plan *Plan)
 	switch {
 	case foreignName.MatchString(plan.AMIName):
 		return errors.New(plan.AMIName + " is not an Amazon Linux image, and eksdrill boots no other")
+	case plan.Family == eksami.AL2 && !c.inLab:
+		return errors.New(plan.AMIName + " is an Amazon Linux 2 image, whose systemd is too old to inspect; use an AL2023 one")
 	case plan.InstanceType == "" && image.Architecture == ec2types.ArchitectureValuesArm64:
 		plan.InstanceType = "m6g.large"
 	case plan.InstanceType == "":

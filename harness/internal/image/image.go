@@ -43,6 +43,8 @@ type Image struct {
 	// Kubelet is the pinned kubelet's program name.
 	Kubelet string
 	Files   map[string]File
+	// Removed lists the files of its family that a user's image has taken out.
+	Removed []string
 }
 
 // A File has its content in memory, or at Source on the host.
@@ -61,23 +63,28 @@ type manifest struct {
 
 // Load takes the name of a built-in image, or the path of a folder.
 func Load(reference string) (Image, error) {
-	if image, found := builtin(reference); found {
+	manifests := manifestsIn(reference)
+	image, isBuiltin := builtin(reference)
+	switch {
+	case isBuiltin && manifests != nil:
+		return Image{}, fmt.Errorf("%q is both a built-in image and a folder here: write ./%[1]s for the folder, or move it away", reference)
+	case isBuiltin:
 		return image, nil
+	case manifests == nil:
+		return Image{}, fmt.Errorf("unknown image %q: give %s, or a folder with an image.yaml", reference, builtinNames())
+	case len(manifests) > 1:
+		return Image{}, fmt.Errorf("image %s has both %s: keep one", reference, strings.Join(manifests, " and "))
+	}
+	if err := checkLayout(reference); err != nil {
+		return Image{}, fmt.Errorf("image %s: %w", reference, err)
 	}
 	dir, _ := filepath.Abs(reference)
-	entries, _ := os.ReadDir(dir)
-	index := slices.IndexFunc(entries, func(entry fs.DirEntry) bool {
-		return slices.Contains([]string{"image.yaml", "image.yml", "image.json"}, strings.ToLower(entry.Name()))
-	})
-	if index < 0 {
-		return Image{}, fmt.Errorf("unknown image %q: give %s, or a folder with an image.yaml", reference, builtinNames())
-	}
-	manifestPath := filepath.Join(reference, entries[index].Name())
+	manifestPath := filepath.Join(reference, manifests[0])
 	content, err := textfile.Read(manifestPath)
 	if err != nil {
 		return Image{}, err
 	}
-	image, err := fromManifest(content, filepath.Base(dir))
+	image, err = fromManifest(content, filepath.Base(dir))
 	if err != nil {
 		return Image{}, fmt.Errorf("%s: %w", manifestPath, err)
 	}
@@ -85,6 +92,31 @@ func Load(reference string) (Image, error) {
 		return Image{}, fmt.Errorf("image %s: %w", reference, err)
 	}
 	return image, nil
+}
+
+func manifestsIn(dir string) (names []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if slices.Contains([]string{"image.yaml", "image.yml", "image.json"}, strings.ToLower(entry.Name())) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+// checkLayout refuses files that are meant for the node, and lie where no node would get them.
+func checkLayout(dir string) error {
+	entries, err := os.ReadDir(dir)
+	_, noRootfs := os.Stat(filepath.Join(dir, "rootfs"))
+	for _, entry := range entries {
+		name := entry.Name()
+		ofARoot := slices.Contains(strings.Fields("bin etc home lib lib64 opt root rootfs sbin usr var"), strings.ToLower(name))
+		onlyFolder := noRootfs != nil && entry.IsDir() && !strings.HasPrefix(name, ".")
+		if name != "rootfs" && (ofARoot || onlyFolder) {
+			return fmt.Errorf("no node would get %s: an image's files go under rootfs/", name)
+		}
+	}
+	return err
 }
 
 func builtin(name string) (Image, bool) {
@@ -109,6 +141,9 @@ func builtinNames() string {
 }
 
 func fromManifest(content []byte, folder string) (Image, error) {
+	if documents, _ := textfile.Documents(content); len(documents) > 1 {
+		return Image{}, fmt.Errorf("it holds %d documents, and an image has one: merge them", len(documents))
+	}
 	var m manifest
 	if err := yaml.UnmarshalStrict(content, &m); err != nil {
 		return Image{}, fmt.Errorf("%w (the keys are name, family, kubelet and remove)", err)
@@ -118,6 +153,9 @@ func fromManifest(content []byte, folder string) (Image, error) {
 		return Image{}, fmt.Errorf("family is %q, and must be one of %s", m.Family, builtinNames())
 	}
 	image.Name, image.Release = cmp.Or(m.Name, folder), ""
+	if _, taken := builtin(image.Name); taken {
+		image.Name = "./" + image.Name // or reports would take it for the built-in one
+	}
 	kubelets := assets.Kubelets()
 	if image.Kubelet, found = kubelets[strings.TrimPrefix(cmp.Or(m.Kubelet, assets.Kubernetes), "v")]; !found {
 		return Image{}, fmt.Errorf("kubelet is %q, and must be one of %s; put any other at rootfs/usr/bin/kubelet", m.Kubelet, strings.Join(slices.Sorted(maps.Keys(kubelets)), ", "))
@@ -132,10 +170,15 @@ func fromManifest(content []byte, folder string) (Image, error) {
 }
 
 // remove takes out a file, or a folder with all in it.
-func (i Image) remove(name string) bool {
-	before := len(i.Files)
-	maps.DeleteFunc(i.Files, func(path string, _ File) bool { return path == name || strings.HasPrefix(path, name+"/") })
-	return len(i.Files) < before
+func (i *Image) remove(name string) bool {
+	before := len(i.Removed)
+	for _, path := range slices.Sorted(maps.Keys(i.Files)) {
+		if path == name || strings.HasPrefix(path, name+"/") {
+			delete(i.Files, path)
+			i.Removed = append(i.Removed, path)
+		}
+	}
+	return len(i.Removed) > before
 }
 
 func (i Image) overlay(rootfs string) error {
@@ -191,3 +234,11 @@ func place(name string) string {
 
 // Carries reports whether the image has its own kubelet, containerd or runc.
 func (i Image) Carries(program string) bool { return i.Files[RealDir+program].Source != "" }
+
+// IsOwn reports whether the image is a user's folder.
+func (i Image) IsOwn() bool { return i.Files != nil && i.Release == "" }
+
+// BootsWithStandIns reports whether the image has left nodeadm and bootstrap.sh to the lab.
+func (i Image) BootsWithStandIns() bool {
+	return i.Files["/usr/bin/nodeadm"].Source == "" && i.Files["/etc/eks/bootstrap.sh"].Source == ""
+}

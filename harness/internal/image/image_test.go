@@ -37,15 +37,31 @@ func TestAManifestAsPeopleSaveIt(t *testing.T) {
 
 func TestAManifestsMistakesAreNamed(t *testing.T) {
 	for content, says := range map[string]string{
-		"family: ubuntu":                "must be one of al2, al2023",
-		"famly: al2":                    "famly",
-		"family: al2\nkubelet: 1.29":    "rootfs/usr/bin/kubelet",
-		"family: al2\nremove: [/a/b/c]": "has no /a/b/c",
-		"":                              "is empty",
+		"family: ubuntu":                       "must be one of al2, al2023",
+		"family: al2\n---\nremove: [/bin/aws]": "2 documents",
+		"famly: al2":                           "famly",
+		"family: al2\nkubelet: 1.29":           "rootfs/usr/bin/kubelet",
+		"family: al2\nremove: [/a/b/c]":        "has no /a/b/c",
+		"":                                     "is empty",
 	} {
 		if _, err := Load(folder(t, map[string]string{"image.yaml": content})); !strings.Contains(fmt.Sprint(err), says) {
 			t.Errorf("%q: %v", content, err)
 		}
+	}
+}
+
+func TestNoFileIsDroppedInSilence(t *testing.T) {
+	for extra, says := range map[string]string{"etc/motd": "under rootfs/", "RootFS/a": "under rootfs/", "files/a": "under rootfs/", "image.json": "keep one"} {
+		if _, err := Load(folder(t, map[string]string{"image.yaml": "family: al2", extra: "{}"})); !strings.Contains(fmt.Sprint(err), says) {
+			t.Errorf("%s: %v", extra, err)
+		}
+	}
+	t.Chdir(folder(t, map[string]string{"al2/image.yaml": "family: al2023"}))
+	if _, err := Load("al2"); !strings.Contains(fmt.Sprint(err), "./al2") {
+		t.Errorf("a folder with a built-in name: %v", err)
+	}
+	if image, err := Load("./al2"); err != nil || image.Name != "./al2" || image.Family != eksami.AL2023 {
+		t.Errorf("got %s of %s, %v", image.Name, image.Family, err)
 	}
 }
 
@@ -67,8 +83,8 @@ func TestFilesAreLaidOverTheFamilys(t *testing.T) {
 	if _, err := os.Lstat(dir + "/usr/bin/aws"); err == nil || string(kubelet) != "their kubelet" || !image.Carries("kubelet") || image.Carries("runc") {
 		t.Errorf("aws: %v; kubelet: %q", err, kubelet)
 	}
-	described, _ := image.Describe()
-	if text := fmt.Sprint(described); strings.Contains(text, "not for a report") || strings.Contains(text, "hunter2") || !strings.Contains(text, "API_TOKEN=[redacted]") {
+	described, _ := image.Describe(false)
+	if text := fmt.Sprint(described); strings.Contains(text, "not for a report") || strings.Contains(text, "hunter2") || !strings.Contains(text, "API_TOKEN=") {
 		t.Error("the record quotes what it must not, or not the unit")
 	}
 }

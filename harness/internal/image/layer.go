@@ -1,21 +1,13 @@
 package image
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
-	"regexp"
-	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/eksdrill/eksdrill/reports"
 )
 
 // Write lays the image's files out under dir.
@@ -67,36 +59,4 @@ func (f File) copyTo(w io.Writer) error {
 	defer source.Close()
 	_, err = io.Copy(w, source)
 	return err
-}
-
-// quotable matches the files whose text goes into a record: what the join path
-// is made of, and nothing that is meant to hold a secret.
-var quotable = regexp.MustCompile(`^(/etc|/usr/lib)/systemd/|^/etc/containerd/config|^/etc/kubernetes/kubelet/|^/etc/eks/(bootstrap\.sh|kubeconfig\.template|release)$`)
-
-// Describe lists the image's files for a record.
-func (i Image) Describe() (reports.Image, error) {
-	described := reports.Image{Name: i.Name}
-	for _, name := range slices.Sorted(maps.Keys(i.Files)) {
-		file := i.Files[name]
-		var text bytes.Buffer
-		digest := sha256.New()
-		sink := io.Writer(digest)
-		if quotable.MatchString(name) {
-			sink = io.MultiWriter(digest, &text)
-		}
-		if err := file.copyTo(sink); err != nil {
-			return reports.Image{}, err
-		}
-		entry := reports.File{Path: name, Digest: fmt.Sprintf("sha256:%x", digest.Sum(nil)[:12])}
-		if file.Link != "" {
-			entry.Digest = "link to " + file.Link
-		} else if file.Executable {
-			entry.Digest += ", executable"
-		}
-		if text.Len() < 64<<10 && utf8.Valid(text.Bytes()) {
-			entry.Text = reports.Redact(text.String())
-		}
-		described.Files = append(described.Files, entry)
-	}
-	return described, nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/eksdrill/eksdrill/fakes/certs"
 	"github.com/eksdrill/eksdrill/fakes/cloud"
+	"github.com/eksdrill/eksdrill/fakes/node"
 	"github.com/eksdrill/eksdrill/harness/internal/clock"
 )
 
@@ -118,9 +119,9 @@ func command[Args any](ctx context.Context, c *Client, method string, args Args)
 }
 
 // Advance lets a little lab time pass, at most limit. It fails if the lab is no
-// longer sound. With stir, the caller has just acted on the cluster.
-func (c *Client) Advance(ctx context.Context, limit time.Duration, stir bool) ([]clock.Skip, error) {
-	return call[[]clock.Skip](ctx, c, "Advance", AdvanceArgs{limit, stir})
+// longer sound. With acted, the caller has just acted on the cluster.
+func (c *Client) Advance(ctx context.Context, limit time.Duration, acted bool) ([]clock.Skip, error) {
+	return call[[]clock.Skip](ctx, c, "Advance", AdvanceArgs{limit, acted})
 }
 
 // Wait returns nil when ctx ends or, before that, the failure that ended the lab.
@@ -201,17 +202,24 @@ func (c *Client) Find(ctx context.Context, program, text string) (string, error)
 	return line, nil
 }
 
-// Logs returns the output of the control plane's programs and every machine's journal.
-func (c *Client) Logs(ctx context.Context) (map[string]string, error) {
-	return call[map[string]string](ctx, c, "Logs", Nothing(false))
+// Logs returns the output of the control plane's programs, and can add each running machine's journal.
+func (c *Client) Logs(ctx context.Context, withJournals bool) (map[string]string, error) {
+	return call[map[string]string](ctx, c, "Logs", withJournals)
 }
 
 // Execute runs a script on an instance, with none of SSM's faults and limits.
+// It returns "" if nothing there takes commands.
 func (c *Client) Execute(ctx context.Context, instance, script string) (string, error) {
 	return call[string](ctx, c, "Execute", ExecuteArgs{instance, script})
 }
 
-// Keep saves an instance's journal for Logs, before the instance is ended.
-func (c *Client) Keep(ctx context.Context, instance string) error {
-	return command(ctx, c, "Keep", instance)
+// Remains returns the journal, in JSON, and the trace of a machine that has powered itself off.
+func (c *Client) Remains(ctx context.Context, instance string) (journal, trace string, err error) {
+	remains, err := call[node.Remains](ctx, c, "Remains", instance)
+	return remains.Journal, remains.Trace, err
+}
+
+// Report tells what the models have done, and what has held the clock.
+func (c *Client) Report(ctx context.Context) (Report, error) {
+	return call[Report](ctx, c, "Report", Nothing(false))
 }

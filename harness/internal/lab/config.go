@@ -59,6 +59,10 @@ type Config struct {
 	Quirks   cloud.Quirks
 	// CNIDelay is how long a node waits for its network configuration.
 	CNIDelay time.Duration
+	// StandsIn has the boot programs put the lab's name, endpoint and CA for those that user data gives.
+	StandsIn bool
+	// StandsInOnlyFor holds, in DER, the only CAs that they replace, if it is set.
+	StandsInOnlyFor [][]byte
 	// KindImage is the base image of the kind backend.
 	KindImage string
 }

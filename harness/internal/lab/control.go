@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/rpc"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/eksdrill/eksdrill/fakes/certs"
 	"github.com/eksdrill/eksdrill/fakes/cloud"
+	"github.com/eksdrill/eksdrill/fakes/node"
 	"github.com/eksdrill/eksdrill/harness/internal/clock"
 )
 
@@ -21,7 +23,7 @@ type Nothing bool
 // AdvanceArgs are the arguments of Client.Advance.
 type AdvanceArgs struct {
 	Limit time.Duration
-	Stir  bool
+	Acted bool
 }
 
 // ExecuteArgs are the arguments of Client.Execute.
@@ -82,8 +84,8 @@ func (c *Control) Start(config Config, access *Access) (err error) {
 }
 
 func (c *Control) Advance(args AdvanceArgs, skips *[]clock.Skip) (err error) {
-	if args.Stir {
-		c.lab.clock.Stir()
+	if args.Acted {
+		c.lab.clock.NoteActivity()
 	}
 	*skips, err = c.lab.clock.Advance(c.lab.lifetime, args.Limit)
 	return c.lab.explain(err)
@@ -116,6 +118,9 @@ func (c *Control) AssignPublicIP(instance string, address *string) error {
 }
 
 func (c *Control) Inject(fault cloud.Fault, number *int) error {
+	if err := fault.Validate(); err != nil {
+		return fmt.Errorf("the fault in AWS can have no effect: %w", err)
+	}
 	*number = c.lab.cloud.Inject(fault)
 	return nil
 }
@@ -154,18 +159,24 @@ func (c *Control) Log(program string, log *string) error {
 	return nil
 }
 
-func (c *Control) Logs(_ Nothing, logs *map[string]string) error {
-	*logs = c.lab.collectLogs(context.WithoutCancel(c.lab.lifetime))
+func (c *Control) Logs(withJournals bool, logs *map[string]string) error {
+	*logs = c.lab.collectLogs(context.WithoutCancel(c.lab.lifetime), withJournals)
 	return nil
 }
 
-func (c *Control) Execute(args ExecuteArgs, output *string) error {
-	result, err := c.lab.cloud.Execute(c.lab.lifetime, args.Instance, args.Script)
-	*output = result.Stdout
-	return err
+func (c *Control) Execute(args ExecuteArgs, output *string) (err error) {
+	*output, err = c.lab.execute(c.lab.lifetime, args.Instance, args.Script)
+	return c.lab.explain(err)
 }
 
-func (c *Control) Keep(instance string, _ *Nothing) error {
-	c.lab.keepJournal(c.lab.lifetime, instance)
+func (c *Control) Remains(instance string, remains *node.Remains) error {
+	if stored, found := c.lab.remains.Load(instance); found {
+		*remains = stored.(node.Remains)
+	}
+	return nil
+}
+
+func (c *Control) Report(_ Nothing, report *Report) error {
+	*report = Report{c.lab.ledger.all(), c.lab.clock.Held()}
 	return nil
 }

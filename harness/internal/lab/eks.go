@@ -23,6 +23,7 @@ import (
 	"github.com/eksdrill/eksdrill/fakes/certs"
 	"github.com/eksdrill/eksdrill/fakes/cloud"
 	"github.com/eksdrill/eksdrill/fakes/node"
+	"github.com/eksdrill/eksdrill/harness/internal/eks"
 )
 
 const stsProxyAddr = "127.0.0.1:3128"
@@ -98,8 +99,11 @@ func (l *lab) listen(ctx context.Context, addresses ...string) ([]net.Listener, 
 			stop(fmt.Errorf("listening on %v: %w: %s", addresses, err, output))
 		}
 	}()
-	listeners, err := handover.receive(ctx, len(addresses))
+	conn, listeners, err := handover.receive(ctx, len(addresses))
 	<-ended
+	if err == nil {
+		err = conn.Close()
+	}
 	return listeners, errors.Join(context.Cause(ctx), err)
 }
 
@@ -141,9 +145,15 @@ func (l *lab) grant(ctx context.Context, name string, subjects []rbacv1.Subject,
 }
 
 func (l *lab) startCertificateController(ctx context.Context, role aws.Credentials) error {
+	inLabTime := func(_ []string, attribute slog.Attr) slog.Attr {
+		if attribute.Key == slog.TimeKey {
+			return slog.Time(slog.TimeKey, l.clock.Date())
+		}
+		return attribute
+	}
 	l.controller = &certs.Controller{
-		Kube: l.kube, Authority: l.authority, Clock: l.clock,
-		Log: slog.New(slog.NewTextHandler(l.daemons.log("certificate-controller"), nil)),
+		Kube: l.kube, Authority: l.authority, Clock: l.clock, Note: l.ledger.note,
+		Log: slog.New(slog.NewTextHandler(l.daemons.log("certificate-controller"), &slog.HandlerOptions{ReplaceAttr: inLabTime})),
 		EC2: ec2.New(ec2.Options{
 			Region: Region, BaseEndpoint: aws.String("http://" + node.AWSAddr), HTTPClient: inProcess{l.cloud},
 			Credentials: credentials.StaticCredentialsProvider{Value: role},
@@ -151,20 +161,13 @@ func (l *lab) startCertificateController(ctx context.Context, role aws.Credentia
 		}),
 	}
 	observe := func(object any) {
-		l.clock.Stir()
+		l.clock.NoteActivity()
 		l.controller.Observe(ctx, object.(*certv1.CertificateSigningRequest))
 	}
-	informer := certinformers.NewFilteredCertificateSigningRequestInformer(l.kube, 0, nil, WatchForever)
+	informer := certinformers.NewFilteredCertificateSigningRequestInformer(l.kube, 0, nil, eks.WatchForever)
 	if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: observe, UpdateFunc: func(_, object any) { observe(object) }}); err != nil {
 		return err
 	}
 	go informer.RunWithContext(ctx)
 	return nil
-}
-
-// WatchForever is for informers whose process is not on the lab's clock. A watch
-// that the API server ends after minutes of lab time would look to them like one
-// that keeps failing, and they would back off in wall time.
-func WatchForever(options *metav1.ListOptions) {
-	options.TimeoutSeconds = new(int64(30 * 24 * 3600))
 }

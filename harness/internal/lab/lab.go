@@ -37,7 +37,9 @@ type lab struct {
 	controller *certs.Controller
 	daemons    *daemons
 	webhook    *webhook
+	ledger     ledger
 	machines   sync.Map // the ids of the running ones
+	remains    sync.Map // the node.Remains of those that powered off, by id
 }
 
 func newLab(ctx context.Context, substrate Substrate, kubernetes, aws net.Listener) *lab {
@@ -55,6 +57,9 @@ func (l *lab) explain(err error) error {
 	}
 	return err
 }
+
+// endpoint works on the host and on every machine.
+func (l *lab) endpoint() string { return "https://" + l.hostKubernetes.Addr().String() }
 
 func (l *lab) pki(name string) string { return filepath.Join(l.dir, "pki", name) }
 
@@ -82,6 +87,7 @@ func (l *lab) start(ctx context.Context, config Config) (access Access, err erro
 			l.clock = clock.New(processes)
 		}
 	}
+	l.ledger.now = l.clock.Date
 	l.cloud = cloud.New(ctx, l.cloudConfig(subnet))
 	l.adminARN, access.Credentials = l.cloud.NewUser(AdminUser)
 	access.AWSEndpoint = "http://" + l.hostAWS.Addr().String()
@@ -96,7 +102,7 @@ func (l *lab) start(ctx context.Context, config Config) (access Access, err erro
 func (l *lab) cloudConfig(subnet netip.Prefix) cloud.Config {
 	config := cloud.Config{
 		Account: Account, Region: Region, Subnet: subnet, Quirks: l.config.Quirks,
-		Clock: l.clock, Machines: l,
+		Clock: l.clock, Machines: l, Note: l.ledger.note,
 		AccessEntriesChanged: func(entries []cloud.AccessEntry) {
 			if err := l.writeAccessEntries(entries); err != nil {
 				l.fail(err)
@@ -104,8 +110,7 @@ func (l *lab) cloudConfig(subnet netip.Prefix) cloud.Config {
 		},
 		Cluster: cloud.Cluster{
 			Name: l.config.Cluster, Version: assets.Kubernetes, Status: "ACTIVE", AuthenticationMode: l.config.AuthenticationMode,
-			// The same address works on the host and on every machine.
-			Endpoint: "https://" + l.hostKubernetes.Addr().String(), CA: l.authority.Cert,
+			Endpoint: l.endpoint(), CA: l.authority.Cert,
 			Tags: map[string]string{"eksdrill/disposable": "true"},
 		},
 	}

@@ -97,29 +97,39 @@ func newHandover(dir string) (handover, error) {
 
 func (h handover) path() string { return h.Addr().String() }
 
-func (h handover) receive(ctx context.Context, count int) ([]net.Listener, error) {
+// receive returns the listeners, and the connection over which they came.
+func (h handover) receive(ctx context.Context, count int) (*net.UnixConn, []net.Listener, error) {
 	defer context.AfterFunc(ctx, func() { _ = h.Close() })()
 	defer h.Close()
 	conn, err := h.AcceptUnix()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	defer conn.Close()
-	if _, err := conn.Write([]byte{0}); err != nil {
-		return nil, err
-	}
+	_, err = conn.Write([]byte{0})
 	listeners := make([]net.Listener, count)
-	for i := range listeners {
-		if listeners[i], err = receiveListener(conn); err != nil {
-			return nil, fmt.Errorf("receiving a listener: %w", err)
-		}
+	for i := 0; i < count && err == nil; i++ {
+		listeners[i], err = receiveListener(conn)
 	}
-	return listeners, nil
+	if err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("receiving a listener: %w", err), conn.Close())
+	}
+	return conn, listeners, nil
 }
 
 func receiveListener(conn *net.UnixConn) (net.Listener, error) {
-	rights := make([]byte, syscall.CmsgSpace(4))
-	_, size, _, _, err := conn.ReadMsgUnix(make([]byte, 1), rights)
+	fds, err := receiveFiles(conn, make([]byte, 1), 1)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fds[0]), "listener")
+	defer file.Close()
+	return net.FileListener(file)
+}
+
+// receiveFiles reads a message, and returns the descriptors that came with it.
+func receiveFiles(conn *net.UnixConn, message []byte, count int) ([]int, error) {
+	rights := make([]byte, syscall.CmsgSpace(4*count))
+	_, size, _, _, err := conn.ReadMsgUnix(message, rights)
 	if err != nil {
 		return nil, err
 	}
@@ -128,10 +138,8 @@ func receiveListener(conn *net.UnixConn) (net.Listener, error) {
 		return nil, errors.Join(errors.New("no file came with the message"), err)
 	}
 	fds, err := syscall.ParseUnixRights(&messages[0])
-	if err != nil {
-		return nil, err
+	if err == nil && len(fds) != count {
+		err = fmt.Errorf("%d files came with the message, not %d", len(fds), count)
 	}
-	file := os.NewFile(uintptr(fds[0]), "listener")
-	defer file.Close()
-	return net.FileListener(file)
+	return fds, err
 }

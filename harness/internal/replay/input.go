@@ -7,12 +7,9 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"github.com/eksdrill/eksdrill/harness/internal/awsauth"
 	"github.com/eksdrill/eksdrill/harness/internal/boot"
@@ -37,7 +34,7 @@ type Input struct {
 }
 
 // Read loads the files, and refuses what no lab could make sense of.
-func Read(paths Paths, nodeRole string) (*Input, error) {
+func Read(paths Paths, nodeRoles []string) (*Input, error) {
 	in := &Input{Paths: paths}
 	switch {
 	case paths.AWSAuth == "" && paths.UserData == "":
@@ -52,7 +49,7 @@ func Read(paths Paths, nodeRole string) (*Input, error) {
 	); err != nil {
 		return nil, err
 	}
-	return in, in.chooseRoles(nodeRole)
+	return in, in.chooseRoles(nodeRoles)
 }
 
 func load[T any](into *T, flag, path string, read func(string) ([]byte, error), parse func([]byte) (T, error)) error {
@@ -71,19 +68,26 @@ func load[T any](into *T, flag, path string, read func(string) ([]byte, error), 
 
 var principal = regexp.MustCompile(`arn:[\w-]+:iam::\d{12}:(role|instance-profile)/[\w+=,.@/-]+`)
 
-func (in *Input) chooseRoles(nodeRole string) error {
-	if nodeRole != "" {
-		if principal.FindString(nodeRole) != nodeRole || !strings.Contains(nodeRole, ":role/") {
-			return fmt.Errorf("--node-role %q is not a role's ARN, such as arn:aws:iam::111122223333:role/my-node", nodeRole)
+func (in *Input) chooseRoles(given []string) error {
+	for _, role := range given {
+		if principal.FindString(role) != role || !strings.Contains(role, ":role/") {
+			return fmt.Errorf("--node-role %q is not a role's ARN, such as arn:aws:iam::111122223333:role/my-node", role)
 		}
-		in.roles = []string{nodeRole}
+		if !slices.Contains(in.roles, role) {
+			in.roles = append(in.roles, role)
+		}
+	}
+	if len(in.roles) > maxRoles {
+		return fmt.Errorf("replay tries at most %d roles", maxRoles)
+	}
+	if in.roles != nil {
 		return nil
 	}
 	if in.awsAuth == nil {
 		in.roles = []string{"arn:aws:iam::" + lab.Account + ":role/eksdrill-node"}
 		return nil
 	}
-	section := in.awsAuth[in.rolesKey()]
+	section := in.awsAuth[awsauth.RolesKey(in.awsAuth)]
 	entries, err := awsauth.Entries(section)
 	if err != nil { // the authenticator drops them all, so any one will show it
 		in.roles = principal.FindAllString(section, 1)
@@ -104,21 +108,4 @@ func (in *Input) chooseRoles(nodeRole string) error {
 		return fmt.Errorf("aws-auth maps %d roles as nodes, and replay tries from 1 to %d; pass --node-role ARN to say which your nodes have", len(in.roles), maxRoles)
 	}
 	return nil
-}
-
-// rolesKey is mapRoles, or what the file has in its place in another letter case.
-func (in *Input) rolesKey() string {
-	for key := range in.awsAuth {
-		if _, right := in.awsAuth["mapRoles"]; !right && strings.EqualFold(key, "mapRoles") {
-			return key
-		}
-	}
-	return "mapRoles"
-}
-
-// asSTSReports is a role's ARN without its path.
-func asSTSReports(role string) string {
-	parsed, _ := arn.Parse(role) // chooseRoles has checked it
-	parsed.Resource = "role/" + path.Base(parsed.Resource)
-	return parsed.String()
 }

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eksdrill/eksdrill/harness/internal/causes"
+	"github.com/eksdrill/eksdrill/harness/internal/diagnose"
+	"github.com/eksdrill/eksdrill/harness/internal/evidence"
+	"github.com/eksdrill/eksdrill/harness/internal/privacy"
 	"github.com/eksdrill/eksdrill/internal/userdata"
 )
 
@@ -21,7 +23,7 @@ func (in *Input) notChecked() []string {
 	if in.awsAuth != nil {
 		open = append(open, "access entries: this assumes that the node role has none, as one would take precedence over aws-auth")
 	} else {
-		open = append(open, "aws-auth and access entries: the lab mapped the node role rightly")
+		open = append(open, "aws-auth and access entries: the lab mapped the node role correctly")
 	}
 	if in.userData != nil && in.userData.DroppedBOM {
 		open = append(open, "the byte order mark at the start of the user data, which was dropped; make sure that the launch template has none")
@@ -29,38 +31,41 @@ func (in *Input) notChecked() []string {
 	return open
 }
 
-var (
-	proxy    = regexp.MustCompile(`(?i)^[^#]*\bhttps?_proxy["']?\s*[=:]\s*\S`)
-	powerOff = regexp.MustCompile(`^[^#]*\b(shutdown|poweroff)\b`)
-)
+var proxy = regexp.MustCompile(`(?i)^[^#]*\bhttps?_proxy["']?\s*[=:]\s*\S`)
 
-// beyondALab finds what makes booting a node pointless.
-func (in *Input) beyondALab() (Finding, bool) {
+// beyondALab reads, in the files themselves, what makes booting a node pointless.
+func (in *Input) beyondALab(showSecrets bool) (diagnose.Diagnosis, bool) {
+	beyond := func(id string, line evidence.Quote) diagnose.Diagnosis {
+		return diagnose.Diagnosis{Verdict: diagnose.Inconclusive, Cause: diagnose.Named(id), Evidence: line}
+	}
 	for _, role := range in.roles {
 		if !strings.HasPrefix(role, "arn:aws:") {
-			return newFinding(Inconclusive, causes.Named("other-partition"), role, ""), true
+			return beyond("other-partition", evidence.Told("%s", role)), true
 		}
 	}
 	if in.userData == nil {
-		return Finding{}, false
+		return diagnose.Diagnosis{}, false
 	}
 	if system := in.userData.Foreign; system != "" {
-		return newFinding(Inconclusive, causes.Named("other-system"), "the user data is for "+system, ""), true
+		return beyond("other-system", evidence.Told("the user data is for %s", system)), true
 	}
-	if line := findLine(in.userData.Parts, proxy); line != "" {
-		return newFinding(Inconclusive, causes.Named("proxy"), "", line), true
+	var filter privacy.Filter
+	if !showSecrets {
+		filter = privacy.New(in.userData.Texts(), nil)
 	}
-	return Finding{}, false
+	d := beyond("proxy", evidence.Told("it sets a proxy"))
+	d.Place = filter.Place(findLine(in.userData.Parts, proxy))
+	return d, d.Place.File != ""
 }
 
-// findLine quotes the first line that matches, or returns "".
-func findLine(parts []userdata.Part, pattern *regexp.Regexp) string {
+// findLine returns the first line that matches, or no place.
+func findLine(parts []userdata.Part, pattern *regexp.Regexp) evidence.Place {
 	for i, part := range parts {
 		for number, line := range strings.Split(part.Body, "\n") {
 			if pattern.MatchString(line) {
-				return fmt.Sprintf("line %d of part-%03d: %.160s", number+1, i+1, strings.TrimSpace(line))
+				return evidence.Place{File: fmt.Sprintf("part-%03d", i+1), Line: number + 1, Code: strings.TrimSpace(line)}
 			}
 		}
 	}
-	return ""
+	return evidence.Place{}
 }

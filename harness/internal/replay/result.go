@@ -2,46 +2,37 @@ package replay
 
 import (
 	"fmt"
-	"slices"
+	"math"
 	"strings"
 
-	"github.com/eksdrill/eksdrill/harness/internal/causes"
+	"github.com/eksdrill/eksdrill/harness/internal/diagnose"
 	"github.com/eksdrill/eksdrill/reports"
 )
 
-// A Verdict says whether the files are fit for production.
-type Verdict string
-
-// The verdicts, from best to worst.
-const (
-	Healthy      Verdict = "healthy"
-	Warning      Verdict = "warning" // it joined, by luck
-	Inconclusive Verdict = "inconclusive"
-	Broken       Verdict = "broken"
-)
-
-func (v Verdict) severity() int {
-	return slices.Index([]Verdict{Healthy, Warning, Inconclusive, Broken}, v)
-}
-
 // A Finding is what became of one node.
 type Finding struct {
-	Verdict Verdict `json:"verdict"`
+	Verdict diagnose.Verdict `json:"verdict"`
 	// Stage is where the node stopped, or "" if it joined.
 	Stage    reports.Stage `json:"stage"`
 	Evidence string        `json:"evidence"`
+	// Origin says who wrote the evidence.
+	Origin reports.Origin `json:"origin,omitempty"`
 	// Line is the line of user data that the evidence is about.
 	Line     string `json:"line,omitempty"`
 	Cause    string `json:"cause"`
 	Fix      string `json:"fix"`
 	NodeRole string `json:"nodeRole,omitempty"`
+	// WatchedSeconds is how long the node was seen to serve, once its user data had ended.
+	WatchedSeconds float64 `json:"watchedSeconds,omitempty"`
+	// RestsOn lists what the lab's models decided or delayed for the node.
+	RestsOn []string `json:"restsOn,omitempty"`
 }
 
-func newFinding(verdict Verdict, cause causes.Cause, evidence, line string) Finding {
-	if line != "" && !strings.Contains(evidence, line) {
-		evidence = strings.TrimSuffix(line+" → "+evidence, " → ")
+func findingOf(d diagnose.Diagnosis, role string) Finding {
+	return Finding{
+		Verdict: d.Verdict, Stage: d.Stage, Evidence: d.Shown().Text, Origin: d.Evidence.Origin, Line: d.Place.String(),
+		Cause: d.Cause.Cause, Fix: d.Cause.Fix, NodeRole: role,
 	}
-	return Finding{Verdict: verdict, Evidence: reports.Redact(evidence), Line: reports.Redact(line), Cause: cause.Cause, Fix: cause.Fix}
 }
 
 // A Result is the worst finding, and what the replay did not cover.
@@ -57,14 +48,20 @@ type Result struct {
 func (r Result) String() string {
 	var out strings.Builder
 	headline := "the node joins and serves logs"
+	if r.WatchedSeconds >= 60 {
+		headline += fmt.Sprintf(" (watched for %.0f minutes)", math.Floor(r.WatchedSeconds/60))
+	}
 	if r.Stage != "" {
 		headline = "the node stops at stage " + string(r.Stage)
 	}
-	if r.Verdict == Inconclusive {
+	if r.Verdict == diagnose.Inconclusive {
 		headline = "a lab cannot settle this"
 	}
 	fmt.Fprintf(&out, "%s: %s\n\n", strings.ToUpper(string(r.Verdict)), headline)
-	for _, field := range [][2]string{{"evidence", r.Evidence}, {"cause", r.Cause}, {"fix", r.Fix}, {"node role", r.NodeRole}, {"image", r.Image}} {
+	for _, field := range [][2]string{
+		{"evidence", r.Origin.Mark(r.Evidence)}, {"cause", r.Cause}, {"fix", r.Fix}, {"node role", r.NodeRole}, {"image", r.Image},
+		{"modelled", strings.Join(r.RestsOn, "; ")},
+	} {
 		if field[1] != "" {
 			fmt.Fprintf(&out, "  %-10s %s\n", field[0], field[1])
 		}

@@ -10,21 +10,26 @@ import (
 	"strings"
 	"time"
 
-	"github.com/eksdrill/eksdrill/harness/internal/drive"
 	"github.com/eksdrill/eksdrill/harness/internal/eks"
 	"github.com/eksdrill/eksdrill/harness/internal/suite"
 	"github.com/eksdrill/eksdrill/reports"
 )
 
-// Execute runs the plan and returns a record for each side. It saves them in dir
-// after every trial, so that whatever has finished survives an interruption.
-func (p *Plan) Execute(ctx context.Context, dir, command string, listener Listener) (runs []reports.Run, err error) {
+// ErrCleanUp means that something may have been left on EKS.
+var ErrCleanUp = errors.New("cleaning up")
+
+// Execute runs the plan and returns a record for each side. It saves them as
+// trials end, so that whatever has finished survives an interruption.
+func (p *Plan) Execute(ctx context.Context, folder *Folder, command string, listener Listener) (runs []reports.Run, err error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	r := &recorder{Listener: listener, plan: p, dir: dir, command: command, started: time.Now(), abort: abort, results: make([]*suite.Result, len(p.Jobs))}
+	r := &recorder{
+		Listener: listener, plan: p, folder: folder, command: command,
+		started: time.Now(), abort: abort, results: make([]*suite.Result, len(p.Jobs)),
+	}
 	for i := range p.Jobs {
 		job := &p.Jobs[i]
-		job.LogDir = filepath.Join(dir, "logs", fmt.Sprintf("%03d.%s.%s", i+1, job.Spec.Scenario, job.Spec.Remedy))
+		job.LogDir = folder.StagedLogs(fmt.Sprintf("%03d.%s.%s", i+1, job.Spec.Scenario, job.Spec.Remedy))
 	}
 	if p.cluster != nil {
 		// The run's own lease shows it alive between trials, and it has the last
@@ -34,7 +39,7 @@ func (p *Plan) Execute(ctx context.Context, dir, command string, listener Listen
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Minute)
 			defer cancel()
 			if failed := p.cluster.Clean(ctx, func(o eks.Owner) bool { return o.Run == owner.Run }); failed != nil && (err == nil || !strings.HasPrefix(failed.Error(), err.Error())) {
-				err = errors.Join(err, fmt.Errorf("cleaning up: %w; run `eksdrill sweep --cluster %s`", failed, p.cluster.Name))
+				err = errors.Join(err, fmt.Errorf("%w: %w; run `eksdrill sweep --cluster %s`", ErrCleanUp, failed, p.cluster.Name))
 			}
 		}()
 		if err := cmp.Or(p.cluster.Claim(ctx, owner, p.Settings.NodeRole), p.cluster.CheckAlone(ctx, owner, p.Settings.NodeRole)); err != nil {
@@ -47,33 +52,51 @@ func (p *Plan) Execute(ctx context.Context, dir, command string, listener Listen
 		}
 	}
 	Run(ctx, p.Jobs, p.Parallel, r)
+	if r.unsaved {
+		r.save()
+	}
 	return r.runs(), r.err
 }
 
 type recorder struct {
 	Listener
-	plan         *Plan
-	dir, command string
-	started      time.Time
-	results      []*suite.Result
-	abort        context.CancelCauseFunc
-	err          error
+	plan    *Plan
+	folder  *Folder
+	command string
+	started time.Time
+	results []*suite.Result
+	abort   context.CancelCauseFunc
+	err     error
+	// nextSave keeps a run of thousands of trials from spending its time on saving.
+	nextSave time.Time
+	unsaved  bool
 }
 
 func (r *recorder) Done(job int, result suite.Result) {
 	result.Trial.Image = r.plan.Jobs[job].Image
-	// No other trial would fare better.
-	if detail, _, _ := strings.Cut(result.Trial.Detail, "\n"); strings.HasPrefix(detail, eks.Denied) {
-		r.stop(errors.New(detail))
+	if result.Denied {
+		denial, _, _ := strings.Cut(result.Trial.Detail, "\n")
+		r.stop(errors.New(denial))
 		return
 	}
-	r.results[job] = &result
+	if err := r.folder.Accept(&result.Trial); err != nil {
+		r.stop(err)
+	}
+	r.results[job], r.unsaved = &result, true
 	r.Listener.Done(job, result)
+	if time.Now().After(r.nextSave) {
+		r.save()
+	}
+}
+
+func (r *recorder) save() {
+	began := time.Now()
 	for i, run := range r.runs() {
-		if err := run.Save(filepath.Join(r.dir, r.plan.Sides[i].Name+".json")); err != nil {
+		if err := run.Save(filepath.Join(r.folder.Dir, r.plan.Sides[i].Name+".json")); err != nil {
 			r.stop(err)
 		}
 	}
+	r.unsaved, r.nextSave = false, time.Now().Add(50*time.Since(began))
 }
 
 func (r *recorder) stop(err error) {
@@ -88,8 +111,8 @@ func (r *recorder) runs() []reports.Run {
 	runs := make([]reports.Run, len(r.plan.Sides))
 	for i := range runs {
 		runs[i] = reports.Run{
-			Tool: Version(), Command: r.command, Started: r.started.UTC(), ElapsedSeconds: drive.Seconds(time.Since(r.started)),
-			Incomplete: slices.Contains(r.results, nil), Images: r.plan.described[i],
+			Tool: Version(), Command: r.command, Started: r.started.UTC(), ElapsedSeconds: reports.Seconds(time.Since(r.started)),
+			Incomplete: slices.Contains(r.results, nil), Images: r.plan.described[i], Settings: r.plan.Settings.Recorded(),
 		}
 	}
 	for job, result := range r.results {

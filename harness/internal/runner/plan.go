@@ -11,9 +11,9 @@ import (
 
 	"github.com/eksdrill/eksdrill/harness/internal/backend"
 	"github.com/eksdrill/eksdrill/harness/internal/boot"
-	"github.com/eksdrill/eksdrill/harness/internal/drive"
 	"github.com/eksdrill/eksdrill/harness/internal/eks"
 	"github.com/eksdrill/eksdrill/harness/internal/image"
+	"github.com/eksdrill/eksdrill/harness/internal/probe"
 	"github.com/eksdrill/eksdrill/harness/internal/settings"
 	"github.com/eksdrill/eksdrill/harness/internal/suite"
 	"github.com/eksdrill/eksdrill/reports"
@@ -23,7 +23,19 @@ import (
 const MaxTrials = 1000
 
 // A Side is one record of a run, and the image that it is for; "" is each scenario's own.
-type Side struct{ Name, Image string }
+type Side struct {
+	Name, Image string
+	// UserData takes the place of --user-data, if it is set.
+	UserData settings.File
+}
+
+func (s Side) settings(common settings.Settings) settings.Settings {
+	common.Image = s.Image
+	if s.UserData.Content != nil {
+		common.UserData = s.UserData
+	}
+	return common
+}
 
 // A Request is what the user asked to run.
 type Request struct {
@@ -51,11 +63,13 @@ func NewPlan(ctx context.Context, request Request) (*Plan, error) {
 	p := &Plan{Request: request, images: map[string]image.Image{}, described: make([][]reports.Image, len(request.Sides))}
 	s := &p.Settings
 	s.Run = eks.NewID()
-	if _, err := boot.Choose(s.UserData.Content, nil); err != nil {
-		return nil, err
+	for _, side := range p.Sides {
+		if _, err := boot.Choose(side.settings(*s).UserData.Content, nil); err != nil {
+			return nil, err
+		}
 	}
 	if s.Check.Content != nil {
-		if _, err := drive.ParseJob(s.Check.Content); err != nil {
+		if _, err := probe.ParseJobs(s.Check.Content); err != nil {
 			return nil, fmt.Errorf("--check: %s: %w", s.Check.Path, err)
 		}
 	}
@@ -66,8 +80,7 @@ func NewPlan(ctx context.Context, request Request) (*Plan, error) {
 	var round []Job
 	for _, spec := range p.Specs {
 		for i, side := range p.Sides {
-			job := Job{Order: suite.Order{Settings: *s, Spec: spec}, Side: i}
-			job.Settings.Image = side.Image
+			job := Job{Order: suite.Order{Settings: side.settings(*s), Spec: spec}, Side: i}
 			if err := plan(ctx, &job); err != nil {
 				return nil, err
 			}
@@ -114,7 +127,7 @@ func (p *Plan) planInLab(_ context.Context, job *Job) error {
 		p.images[reference] = loaded
 	}
 	if !slices.ContainsFunc(p.described[job.Side], func(i reports.Image) bool { return i.Name == loaded.Name }) {
-		described, err := loaded.Describe()
+		described, err := loaded.Describe(p.Settings.ShowSecrets)
 		if err != nil {
 			return err
 		}
@@ -136,11 +149,11 @@ func (p *Plan) planOnEKS(ctx context.Context, job *Job) error {
 		}
 	}
 	if job.Side == len(p.launches) {
-		launch, err := p.cluster.Plan(ctx, drive.RequestOf(job.Settings))
+		launch, err := p.cluster.Plan(ctx, backend.RequestOf(job.Settings))
 		if err != nil {
 			return err
 		}
-		if _, err := boot.Choose(p.Settings.UserData.Content, launch.UserData); err != nil {
+		if _, err := boot.Choose(job.Settings.UserData.Content, launch.UserData); err != nil {
 			return err
 		}
 		p.launches = append(p.launches, launch)

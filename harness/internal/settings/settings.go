@@ -4,11 +4,13 @@ package settings
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,12 +30,12 @@ type Settings struct {
 	Backend, Image, Assets, KindImage, AuthenticationMode string
 	Realtime                                              bool
 
-	All, WithoutFault bool
-	Controller        string
-	Budgets           Budgets
-	Nodes             int
-	Seed              uint64
-	UserData, Check   File
+	All, WithoutFault, WithoutRemedy, ShowSecrets bool
+	Controller                                    string
+	Budgets                                       Budgets
+	Nodes                                         int
+	Seed                                          uint64
+	UserData, Check                               File
 
 	Cluster, NodeRole, LaunchTemplate, InstanceType, Subnet, ProbeImage string
 	MaxInstances                                                        int
@@ -66,6 +68,11 @@ func (s *Settings) BindImage(flags *flag.FlagSet) {
 	flags.StringVar(&s.Image, "image", "", "al2, al2023, al2023-v20240615 or a folder; on EKS an AMI id, a release or recommended")
 }
 
+// BindSecrets defines the flag of every command that shows what a node did with the user's files.
+func (s *Settings) BindSecrets(flags *flag.FlagSet) {
+	flags.BoolVar(&s.ShowSecrets, "show-secrets", false, "show the values in your files, and what your scripts print; for local debugging")
+}
+
 // BindCluster defines the flag that names a real cluster.
 func (s *Settings) BindCluster(flags *flag.FlagSet) {
 	flags.StringVar(&s.Cluster, "cluster", "", "EKS: the cluster's `name`")
@@ -75,15 +82,17 @@ func (s *Settings) BindCluster(flags *flag.FlagSet) {
 func (s *Settings) BindTrials(flags *flag.FlagSet) {
 	s.BindLab(flags)
 	s.BindCluster(flags)
+	s.BindSecrets(flags)
 	flags.BoolVar(&s.Realtime, "realtime", false, "do not fast-forward the lab")
 	flags.BoolVar(&s.All, "all", false, "run every trial, not only the default ones")
 	flags.BoolVar(&s.WithoutFault, "without-fault", false, "leave the fault out, to show that a scenario cannot pass without it")
+	flags.BoolVar(&s.WithoutRemedy, "without-remedy", false, "leave the remedy out, to show that a trial cannot pass without it")
 	flags.StringVar(&s.Controller, "controller", s.Controller, "the certificate controller's `rules`: reported (each scenario's own) or today")
 	flags.Var(s.Budgets, "budget", "a trial's budget, as `SCENARIO/REMEDY=DURATION`; may be repeated")
 	flags.IntVar(&s.Nodes, "nodes", s.Nodes, "how many nodes scale-out launches")
 	flags.Uint64Var(&s.Seed, "seed", s.Seed, "chooses the CSRs that scale-out's approver passes over")
-	flags.Var(&s.UserData, "user-data", "your own user data for the healthy join, from a `file` or -")
-	flags.Var(&s.Check, "check", "a `file` with a Job that must complete on the healthy join's node")
+	flags.Var(&s.UserData, "user-data", "your own user data for every node, from a `file` or -")
+	flags.Var(&s.Check, "check", "a `file` with Jobs that must complete on the healthy join's node")
 	flags.StringVar(&s.NodeRole, "node-role", s.NodeRole, "EKS: the `name` of eksdrill's own node role and instance profile")
 	flags.StringVar(&s.LaunchTemplate, "launch-template", "", "EKS: a launch template, as `NAME|ID[:VERSION]`")
 	flags.StringVar(&s.InstanceType, "instance-type", "", "EKS: the instance `type` (default: the template's, or a large one)")
@@ -91,6 +100,17 @@ func (s *Settings) BindTrials(flags *flag.FlagSet) {
 	flags.StringVar(&s.ProbeImage, "probe-image", s.ProbeImage, "EKS: the probe pod's `image`, which needs tail and echo")
 	flags.IntVar(&s.MaxInstances, "max-instances", s.MaxInstances, "EKS: the most instances of eksdrill's that the cluster may have")
 	flags.DurationVar(&s.Expiry, "expiry", s.Expiry, "EKS: how long after a trial's start its instances end themselves")
+}
+
+// Recorded returns the settings that can change a result, other than the image, by their flags' names.
+func (s *Settings) Recorded() map[string]string {
+	return map[string]string{
+		"controller": s.Controller, "authentication-mode": s.AuthenticationMode,
+		"nodes": strconv.Itoa(s.Nodes), "seed": strconv.FormatUint(s.Seed, 10), "realtime": strconv.FormatBool(s.Realtime),
+		"without-fault": strconv.FormatBool(s.WithoutFault), "without-remedy": strconv.FormatBool(s.WithoutRemedy),
+		"launch-template": s.LaunchTemplate, "instance-type": s.InstanceType,
+		"user-data": s.UserData.digest(), "check": s.Check.digest(),
+	}
 }
 
 // Variable is the environment variable that stands for a flag.
@@ -163,6 +183,14 @@ func (b Budgets) Set(value string) error {
 type File struct {
 	Path    string
 	Content []byte
+}
+
+func (f *File) digest() string {
+	if f.Content == nil {
+		return ""
+	}
+	sum := sha256.Sum256(f.Content)
+	return fmt.Sprintf("sha256:%x", sum[:6])
 }
 
 func (f *File) String() string { return f.Path }

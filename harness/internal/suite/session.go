@@ -41,6 +41,8 @@ type Message struct {
 type Result struct {
 	Trial     reports.Trial
 	FilesRead []string
+	// Denied is set if AWS refused a call, so that no other trial would fare better.
+	Denied bool
 }
 
 // ChildVariable marks a process that is to run one trial. It reads an Order from

@@ -4,6 +4,7 @@ package suite
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"github.com/onsi/ginkgo/v2"
 
 	"github.com/eksdrill/eksdrill/harness/internal/boot"
-	"github.com/eksdrill/eksdrill/harness/internal/drive"
 	"github.com/eksdrill/eksdrill/harness/internal/image"
 	"github.com/eksdrill/eksdrill/harness/internal/lab"
 	"github.com/eksdrill/eksdrill/harness/internal/settings"
@@ -38,6 +38,8 @@ const (
 	Stall          = "stall"
 	OwnUserData    = "own-user-data"
 	NoRecovery     = "no-recovery"
+	Heals          = "heals"
+	Harmless       = "harmless"
 )
 
 // The needs that the harness itself acts on. Every need but AWSAuth is a lab's to meet.
@@ -94,16 +96,43 @@ func (s Spec) value(key string) string {
 }
 
 func (s Spec) duration(key string) time.Duration {
-	d, _ := time.ParseDuration(s.value(key)) // zero if absent
+	d, _ := time.ParseDuration(s.value(key)) // zero if absent; Validate refuses any other mistake
 	return d
 }
 
-// Image is the image to run on in a lab.
-func (s Spec) Image(chosen settings.Settings) string {
-	if document, _ := boot.Choose(chosen.UserData.Content, nil); document != nil && s.Has(OwnUserData) {
-		return cmp.Or(chosen.Image, string(document.Family))
+// Validate refuses a label that should hold a time, and does not.
+func (s Spec) Validate() error {
+	for _, key := range []string{KeyBudget, KeyAtLeast, KeyDeadline} {
+		if value := s.value(key); value != "" && s.duration(key) <= 0 {
+			return fmt.Errorf("%s: its %s is %q, and must be a positive duration", s.Name(), key, value)
+		}
 	}
-	return cmp.Or(chosen.Image, s.value(KeyImage), image.Default)
+	return nil
+}
+
+// LaunchesNodes reports whether user data can matter to the trial.
+func (s Spec) LaunchesNodes() bool { return !s.Needs(Webhook) }
+
+func (s Spec) reportedImage() string { return cmp.Or(s.value(KeyImage), image.Default) }
+
+// Image is the image to run on in a lab: the one chosen, or else one that takes the
+// user's user data, or else that of the report.
+func (s Spec) Image(chosen settings.Settings) string {
+	document, _ := boot.Choose(chosen.UserData.Content, nil) // a mistake in it is reported elsewhere
+	if chosen.Image != "" || document == nil || document.AnyFamily || !s.LaunchesNodes() {
+		return cmp.Or(chosen.Image, s.reportedImage())
+	}
+	if reported, err := image.Load(s.reportedImage()); err == nil && reported.Family == document.Family {
+		return s.reportedImage()
+	}
+	return string(document.Family)
+}
+
+// asReported reports whether the trial runs on the image, user data and rules of the original report.
+func (s Spec) asReported(chosen settings.Settings) bool {
+	ownUserData := chosen.UserData.Content != nil && s.LaunchesNodes()
+	sameImage := strings.EqualFold(s.Image(chosen), s.reportedImage())
+	return chosen.Backend != settings.EKS && chosen.Controller == "reported" && sameImage && !ownUserData
 }
 
 // Budget is the time allowed for recovery. On EKS an instance takes minutes to
@@ -131,9 +160,13 @@ func (s Spec) Deadline(chosen settings.Settings) time.Duration {
 func (s Spec) Expectation(chosen settings.Settings) reports.Expectation {
 	_, budgeted := chosen.Budgets[s.Name()]
 	return reports.Expectation{
-		NoRecovery: s.Has(NoRecovery) && !budgeted, BudgetSeconds: drive.Seconds(s.Budget(chosen)), AtLeastSeconds: drive.Seconds(s.duration(KeyAtLeast)),
-		Immune:     s.Has(FixedByAWS) && chosen.Backend == settings.EKS,
-		AsReported: chosen.Backend != settings.EKS && chosen.Image == "" && chosen.Controller == "reported",
+		NoRecovery:     s.Has(NoRecovery) && !budgeted,
+		BudgetSeconds:  reports.Seconds(s.Budget(chosen)),
+		AtLeastSeconds: reports.Seconds(s.duration(KeyAtLeast)),
+		Immune:         s.Has(FixedByAWS) && chosen.Backend == settings.EKS,
+		Heals:          s.Has(Heals),
+		Harmless:       s.Has(Harmless),
+		AsReported:     s.asReported(chosen),
 	}
 }
 
@@ -158,7 +191,7 @@ func (s Spec) Unmet(backend string, family eksami.Family, usesAWSAuth bool) stri
 func (s Spec) Record(chosen settings.Settings) reports.Trial {
 	return reports.Trial{
 		Scenario: s.Scenario, Remedy: s.Remedy, Backend: chosen.Backend, Image: s.Image(chosen),
-		Expected: s.Expectation(chosen), DeadlineSeconds: drive.Seconds(s.Deadline(chosen)),
+		Expected: s.Expectation(chosen), DeadlineSeconds: reports.Seconds(s.Deadline(chosen)),
 	}
 }
 

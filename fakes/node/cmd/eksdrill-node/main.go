@@ -26,17 +26,25 @@ func main() {
 		"guard-kernel": machine.GuardKernel,
 		"timer":        machine.Timer,
 		"ssm-agent":    glue.Agent,
+	}
+	standIns := map[string]func(context.Context, []string) error{
 		"aws":          glue.AWS,
 		"bootstrap.sh": glue.Bootstrap,
 		"cloud-init":   glue.CloudInit,
 		"nodeadm":      glue.Nodeadm,
-		"sleep":        glue.Sleep,
 	}
 	args := os.Args
 	if strings.HasPrefix(filepath.Base(args[0]), "eksdrill-node") && len(args) > 1 {
 		args = args[1:]
 	}
 	name := filepath.Base(args[0])
+	if standIn, ok := standIns[name]; ok {
+		if err := standIn(context.Background(), args[1:]); err != nil {
+			glue.Say("%s: %v", name, err)
+			os.Exit(1)
+		}
+		return
+	}
 	err := errors.New("no such command")
 	if command, ok := commands[name]; ok {
 		err = command(context.Background(), args[1:])

@@ -3,9 +3,9 @@ kind: NodeConfig
 spec:
   cluster:
     name: {{printf "%q" .Name}}
-    apiServerEndpoint: {{printf "%q" .Endpoint}}
-    certificateAuthority: {{printf "%q" .CA}}
+    apiServerEndpoint: {{printf "%q" (or .OtherEndpoint .Endpoint)}}
+    certificateAuthority: {{printf "%q" (or .OtherCA .CA)}}
     cidr: {{printf "%q" .CIDR}}
   kubelet:
     config: { {{.KubeletConfig}} }
-    flags: [{{range .KubeletFlags}}{{printf "%q" .}}, {{end}}]
+    flags: [{{range .Flags}}{{printf "%q" .}}, {{end}}]

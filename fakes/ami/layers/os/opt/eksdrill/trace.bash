@@ -1,5 +1,5 @@
 # Read by bash before each script of user data, so that a report can name the
-# line that failed or hangs. The format is that of node.TraceFile.
+# line that failed or hangs. The format is that of package trace.
 set -o errtrace -o functrace
 command_not_found_handle() {
   { printf 'lacks\t%s\n' "$1" >>/var/log/eksdrill/trace; } 2>/dev/null
