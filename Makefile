@@ -5,12 +5,12 @@ export GOFLAGS := -buildvcs=false -gcflags=all=-dwarf=false
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 BUILD := GOGC=400 go build -ldflags '-s -X github.com/eksdrill/eksdrill/harness/internal/runner.version=$(VERSION)'
 TEST := go test -count=1 -timeout 60m
-# What provides a container engine. With Docker or Podman of your own: make bench KIND=
+# What provides a container engine. With Docker or Podman of your own: make test-kind KIND=
 KIND ?= ci/with-kind.sh
 # Flags and trial names for `make run`.
 ARGS ?=
 
-.PHONY: run build programs test test-short test-scenarios test-commands test-slow test-kind test-race fuzz lint bench calibrate soak dist
+.PHONY: run build programs test test-short test-scenarios test-commands test-slow test-necessity test-kind test-race fuzz lint bench calibrate soak dist
 
 run: build
 	@bin/eksdrill run $(ARGS)
@@ -41,6 +41,10 @@ test-commands: programs
 test-slow: programs
 	$(TEST) -parallel 4 -tags slow ./e2e/slow
 
+# Every trial without its fault, and without its remedy. test-slow does the headline ones.
+test-necessity: programs
+	$(TEST) -tags slow -run NoTrialPassesWithout ./e2e/slow -every-trial
+
 test-kind:
 	go vet -tags kind ./e2e/kind # fetches what the test needs, while there is a network
 	$(KIND) $(TEST) -v -tags kind ./e2e/kind
@@ -61,7 +65,12 @@ lint:
 
 bench calibrate soak: programs
 	@go build -o bin/measure ./ci/measure
-	@$(if $(filter bench,$@),$(KIND)) bin/measure $@ $(ARGS)
+	@bin/measure $@ $(ARGS)
+
+bench: bin/eksdrill-59b5bbe
+bin/eksdrill-59b5bbe:
+	mkdir -p $@.source && git archive 59b5bbe | tar -x -C $@.source
+	go build -C $@.source -ldflags=-s -o ../$(@F) ./cmd/eksdrill && rm -r $@.source
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 dist:

@@ -24,7 +24,14 @@ func TestMistakesGetOneMessageBeforeAnyBuild(t *testing.T) {
 	t.Parallel()
 	cache := t.TempDir()
 	existing := program.WriteFiles(t, map[string]string{"run.json": "theirs"})
+	noRootfs := program.WriteFiles(t, map[string]string{"image.yaml": "family: al2", "etc/hosts": ""})
+	twoDocuments := program.WriteFiles(t, map[string]string{"image.yaml": "family: al2\n---\nremove: [/bin/aws]"})
 	for args, says := range map[string]string{
+		"run --image " + noRootfs:        "rootfs",
+		"run --image " + twoDocuments:    "document",
+		"run --image=":                   "empty",
+		"run --image al2 --image al2023": "takes one value",
+		"compare --baseline al2 --candidate al2 --budget missing-ca/none=1s": "--budget",
 		"run no-such-thing":                 "there are containerd-restart-during-csr,",
 		"run missing-ca/pray":               "it has rerun-bootstrap,",
 		"run --imgae al2":                   "unknown flag",

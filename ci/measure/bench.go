@@ -5,41 +5,43 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"time"
 
 	"github.com/eksdrill/eksdrill/reports"
 )
 
-// bench prints the three ratios. A missed target is printed, and is no failure.
+// bench prints each ratio. A missed target is printed, and is no failure.
 func bench(ctx context.Context, _ []string) error {
 	var failures []error
-	passing := func(name string, args ...string) (reports.Run, time.Duration) {
-		record, elapsed, err := run(ctx, "bench-"+name, args...)
-		if status, summary := record.Judge(); err == nil && status != reports.Pass {
-			err = fmt.Errorf("%s: %s", name, summary)
+	timed := func(program, name string, exitCode int, args ...string) result {
+		ran, err := execute(ctx, program, "bench-"+name, args...)
+		if err == nil && ran.exitCode != exitCode {
+			err = fmt.Errorf("%s exited with %d", name, ran.exitCode)
 		}
 		failures = append(failures, err)
-		return record, elapsed
+		return ran
 	}
-	passing("warm-up", "healthy-join", "--backend", "kind") // the first use derives the node image
-	stall, _ := passing("stall", "duplicate-aws-auth/fix-only")
-	suite, suiteTime := passing("suite")
-	_, local := passing("local", "healthy-join")
-	_, kind := passing("kind", "healthy-join", "--backend", "kind")
+	compare := []string{"compare", "--baseline", "al2023", "--candidate", "al2023-v20240615"}
+	timed(firstRelease, "warm-up", 0, "run", "healthy-join") // builds its programs, where they differ
+	stall := timed(current, "stall", 0, "run", "duplicate-aws-auth/fix-only")
+	crashLoop := timed(current, "crash-loop", 0, "run", "missing-ca/none")
+	suiteBefore, suite := timed(firstRelease, "first-suite", 0, "run"), timed(current, "suite", 0, "run")
+	compareBefore := timed(firstRelease, "first-compare", 1, compare...)
+	compareNow := timed(current, "compare", 1, compare...)
 	if err := errors.Join(failures...); err != nil {
 		return err
 	}
 
-	var labSeconds float64
-	for _, trial := range suite.Trials {
-		labSeconds += trial.LabSeconds
-	}
 	fmt.Printf("On %d cores:\n\n| Ratio | Of | Measured | Target |\n|---|---|---|---|\n", runtime.NumCPU())
 	row := func(what string, slow, fast float64, target int) {
 		fmt.Printf("| %s | %s / %s | %.1fx | %dx |\n", what, reports.Duration(slow), reports.Duration(fast), slow/fast, target)
 	}
-	row("Lab time over wall time, in the wait of `duplicate-aws-auth/fix-only`", stall.Trials[0].WaitLabSeconds, stall.Trials[0].WaitWallSeconds, 100)
-	row("Summed lab time over elapsed time, for `eksdrill run`", labSeconds, suiteTime.Seconds(), 50)
-	row("`healthy-join` from nothing, on kind over local", kind.Seconds(), local.Seconds(), 2)
+	wait := func(ran result, target int) {
+		trial := ran.record.Trials[0]
+		row("Lab time over wall time, in the wait of `"+trial.Name()+"`", trial.WaitLabSeconds, trial.WaitWallSeconds, target)
+	}
+	row("The default `eksdrill run` at 59b5bbe, over now", suiteBefore.elapsed.Seconds(), suite.elapsed.Seconds(), 2)
+	wait(stall, 300)
+	wait(crashLoop, 25)
+	row("The default `eksdrill compare` at 59b5bbe, over now", compareBefore.elapsed.Seconds(), compareNow.elapsed.Seconds(), 2)
 	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -10,21 +11,57 @@ import (
 	"github.com/eksdrill/eksdrill/reports"
 )
 
+// A selection is what one `eksdrill run` is given. Its tag tells its trials from the others'.
+type selection struct {
+	tag  string
+	args []string
+}
+
+func selections(names []string) []selection {
+	all := []selection{{"", append([]string{"--label-filter", "!no-recovery && !extra"}, names...)}}
+	if len(names) > 0 {
+		return all
+	}
+	return append(all,
+		selection{"watchdog-timer", []string{"pending-first-csr/none", "--image", "examples/images/watchdog-timer"}},
+		selection{"watchdog-loop", []string{"pending-first-csr/none", "--image", "examples/images/watchdog-loop"}},
+		selection{"watchdog.mime", []string{"pending-first-csr/none", "--user-data", "examples/user-data/watchdog.mime"}},
+		selection{"crash-loop.mime", []string{"healthy-join", "--user-data", "ci/measure/crash-loop.mime", "--budget", "healthy-join/none=5m"}},
+	)
+}
+
+// runAll runs every selection, and returns their trials as one record.
+func runAll(ctx context.Context, name string, chosen []selection, args ...string) (all reports.Run, err error) {
+	for _, selection := range chosen {
+		record, err := run(ctx, "calibrate-"+name+"/"+cmp.Or(selection.tag, "suite"), slices.Concat(selection.args, args)...)
+		if err != nil {
+			return all, err
+		}
+		for _, trial := range record.Trials {
+			if selection.tag != "" {
+				trial.Remedy += " with " + selection.tag
+			}
+			all.Trials = append(all.Trials, trial)
+		}
+	}
+	return all, nil
+}
+
 // calibrate compares each trial that recovers with its run in real time: five
 // fast-forwarded repeats on an idle host, and three with every core busy.
 func calibrate(ctx context.Context, names []string) error {
-	selection := append([]string{"--label-filter", "!no-recovery && !extra"}, names...)
+	chosen := selections(names)
 	// Trials in real time are mostly idle, so many can share the cores.
-	truth, _, err := run(ctx, "calibrate-real-time", append(selection, "--realtime", "--parallel", "8")...)
+	truth, err := runAll(ctx, "real-time", chosen, "--realtime", "--parallel", "8")
 	if err != nil {
 		return err
 	}
-	idle, _, err := run(ctx, "calibrate-idle", append(selection, "--trials", "5")...)
+	idle, err := runAll(ctx, "idle", chosen, "--trials", "5")
 	if err != nil {
 		return err
 	}
 	stop := busy(ctx)
-	loaded, _, err := run(ctx, "calibrate-busy", append(selection, "--trials", "3")...)
+	loaded, err := runAll(ctx, "busy", chosen, "--trials", "3")
 	if stop(); err != nil {
 		return err
 	}

@@ -30,24 +30,44 @@ func main() {
 	}
 }
 
-// run runs `eksdrill run`, and keeps its results under eksdrill-results by name.
-// Whether the trials went as expected is for the caller to read in the record.
-func run(ctx context.Context, name string, args ...string) (record reports.Run, elapsed time.Duration, err error) {
+// The builds of eksdrill that the Makefile puts beside this program.
+const current, firstRelease = "eksdrill", "eksdrill-59b5bbe"
+
+type result struct {
+	record   reports.Run
+	exitCode int
+	elapsed  time.Duration
+}
+
+// execute runs a build of eksdrill, and keeps its results under eksdrill-results by name.
+// Whether the trials went as expected is for the caller to judge.
+func execute(ctx context.Context, program, name string, args ...string) (result, error) {
 	self, err := os.Executable()
 	if err != nil {
-		return record, 0, err
+		return result{}, err
 	}
 	out := filepath.Join("eksdrill-results", name)
-	command := exec.CommandContext(ctx, filepath.Join(filepath.Dir(self), "eksdrill"), append([]string{"run", "--out", out, "--force"}, args...)...)
+	command := exec.CommandContext(ctx, filepath.Join(filepath.Dir(self), program), append(args, "--out", out, "--force")...)
 	command.Stderr = os.Stderr
 	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
 	began := time.Now()
 	failed := command.Run()
-	elapsed = time.Since(began)
-	if record, err = reports.Load(filepath.Join(out, "run.json")); err != nil || record.Started.Before(began) || record.Incomplete {
-		return record, 0, errors.Join(errors.New(name+" did not finish"), failed, err)
+	ran := result{exitCode: command.ProcessState.ExitCode(), elapsed: time.Since(began)}
+	record := "run.json"
+	if args[0] == "compare" {
+		record = "candidate.json"
 	}
-	return record, elapsed, nil
+	ran.record, err = reports.Load(filepath.Join(out, record))
+	if err != nil || ran.record.Started.Before(began) || ran.record.Incomplete {
+		return ran, errors.Join(errors.New(name+" did not finish"), failed, err)
+	}
+	return ran, nil
+}
+
+// run returns the record of `eksdrill run`.
+func run(ctx context.Context, name string, args ...string) (reports.Run, error) {
+	ran, err := execute(ctx, current, name, append([]string{"run"}, args...)...)
+	return ran.record, err
 }
 
 // busy keeps every core at work until stop is called.

@@ -15,12 +15,12 @@ const idleTrials, busyTrials = "52", "7"
 // soak runs the headline failures over and over, and names every miss.
 func soak(ctx context.Context, args []string) error {
 	selection := append([]string{"--label-filter", "headline"}, args...)
-	idle, _, err := run(ctx, "soak-idle", append(selection, "--trials", idleTrials)...)
+	idle, err := run(ctx, "soak-idle", append(selection, "--trials", idleTrials)...)
 	if err != nil {
 		return err
 	}
 	stop := busy(ctx)
-	loaded, _, err := run(ctx, "soak-busy", append(selection, "--trials", busyTrials)...)
+	loaded, err := run(ctx, "soak-busy", append(selection, "--trials", busyTrials)...)
 	if stop(); err != nil {
 		return err
 	}

@@ -38,12 +38,15 @@ func (m Member) Alive() bool {
 	return alive && now.started == m.started
 }
 
-// Kill is kill -9.
-func (m Member) Kill() {
+// Signal sends a signal, if the process still runs.
+func (m Member) Signal(signal syscall.Signal) {
 	if m.Alive() {
-		_ = syscall.Kill(m.PID, syscall.SIGKILL) // it may just have ended
+		_ = syscall.Kill(m.PID, signal) // it may just have ended
 	}
 }
+
+// Kill is kill -9.
+func (m Member) Kill() { m.Signal(syscall.SIGKILL) }
 
 // Family lists the process and all below it: first those that carry its mark in
 // their environment, orphans too, then their descendants, parents first.

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -53,7 +54,10 @@ func TestKillAtRandomMoments(t *testing.T) {
 		}
 		family = run.Family()
 		if phase == "teardown" {
-			run.Until("the logs", func() bool { _, err := os.Stat(filepath.Join(run.Dir, "out/logs")); return err == nil })
+			run.Until("the logs", func() bool {
+				logs, _ := filepath.Glob(filepath.Join(run.Dir, "out/*logs/*"))
+				return len(logs) > 0
+			})
 		} else {
 			time.Sleep(time.Duration(random.Int64N(int64(2 * time.Second)))) // the random moment, not a wait for anything
 		}
@@ -81,6 +85,22 @@ func TestADyingControlPlaneIsAnError(t *testing.T) {
 			t.Errorf("with %s killed, the outcome is %s", name, trial.Outcome)
 		}
 	}
+}
+
+// A harness that is stopped for longer than a node's lease has lost sight of it.
+func TestAPausedHarnessBlamesNoNode(t *testing.T) {
+	t.Parallel()
+	run := program.Options{}.Start(t, "run", "healthy-join", "--realtime")
+	run.Find("kubelet")
+	family := run.Family()
+	for _, member := range family {
+		member.Signal(syscall.SIGSTOP)
+	}
+	time.Sleep(75 * time.Second) // the pause, not a wait for anything
+	for _, member := range family {
+		member.Signal(syscall.SIGCONT)
+	}
+	run.Expect(2, "paused")
 }
 
 func TestAFullDiskIsAnError(t *testing.T) {

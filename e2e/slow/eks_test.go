@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,6 +58,7 @@ func TestTheEKSBackend(t *testing.T) {
 		"nightly":     {"API", testNightly},
 		"own launch":  {"API_AND_CONFIG_MAP", testOwnLaunchSettings},
 		"kill -9":     {"API_AND_CONFIG_MAP", testSweepAfterKill},
+		"swept":       {"API", testAnInstanceEndedFromOutside},
 		"self-expiry": {"API", testInstancesEndThemselves},
 	} {
 		running.Go(func() {
@@ -98,7 +100,7 @@ func testRunOnEKS(t *testing.T, s standIn) {
 
 	// Someone else edits aws-auth each time that eksdrill has.
 	want := s.mapRoles()
-	run := s.start("run --backend eks --image al2 --label-filter headline --out out")
+	run := s.start("run --backend eks --image v20240615 --label-filter headline --out out")
 	for edits, seen := 0, want; edits < 6; edits++ {
 		run.Until("a change to aws-auth", func() bool { return s.mapRoles() != seen })
 		line := fmt.Sprintf("- rolearn: arn:aws:iam::111122223333:role/theirs-%d # not eksdrill's\n", edits)
@@ -203,6 +205,15 @@ func testSweepAfterKill(t *testing.T, s standIn) {
 	midFault().Interrupt().Expect(2)
 	check("Ctrl-C")
 	s.start("sweep").Expect(0, "Nothing was left behind")
+}
+
+func testAnInstanceEndedFromOutside(t *testing.T, s standIn) {
+	run := s.start("run healthy-join --backend eks")
+	run.Until("an instance", func() bool { return s.Running() != nil })
+	if _, err := s.EC2.TerminateInstances(t.Context(), &ec2.TerminateInstancesInput{InstanceIds: s.Running()}); err != nil {
+		t.Fatal(err)
+	}
+	run.Expect(2, "from outside")
 }
 
 func testInstancesEndThemselves(t *testing.T, s standIn) {

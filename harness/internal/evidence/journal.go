@@ -23,7 +23,10 @@ type Entry struct {
 }
 
 // Line is the entry as it is quoted: its program, and its text.
-func (e Entry) Line() Quote { return Quote{e.Source + ": " + e.Text, e.Origin} }
+func (e Entry) Line() Quote {
+	prefix := e.Source + ": "
+	return Quote{prefix + strings.TrimPrefix(e.Text, prefix), e.Origin}
+}
 
 // A Change is something that happened to a unit.
 type Change string
