@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/eksdrill/eksdrill/reports"
 )
 
@@ -30,21 +32,27 @@ func selections(names []string) []selection {
 	)
 }
 
-// runAll runs every selection, and returns their trials as one record.
-func runAll(ctx context.Context, name string, chosen []selection, args ...string) (all reports.Run, err error) {
-	for _, selection := range chosen {
-		record, err := run(ctx, "calibrate-"+name+"/"+cmp.Or(selection.tag, "suite"), slices.Concat(selection.args, args)...)
-		if err != nil {
-			return all, err
-		}
+// runAll runs the selections, so many at once, and returns their trials as one record.
+func runAll(ctx context.Context, name string, chosen []selection, atOnce int, args ...string) (all reports.Run, err error) {
+	records := make([]reports.Run, len(chosen))
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i, selection := range chosen {
+		group.Go(func() (err error) {
+			records[i], err = run(ctx, "calibrate-"+name+"/"+cmp.Or(selection.tag, "suite"), slices.Concat(selection.args, args)...)
+			return err
+		})
+	}
+	err = group.Wait()
+	for i, record := range records {
 		for _, trial := range record.Trials {
-			if selection.tag != "" {
-				trial.Remedy += " with " + selection.tag
+			if tag := chosen[i].tag; tag != "" {
+				trial.Remedy += " with " + tag
 			}
 			all.Trials = append(all.Trials, trial)
 		}
 	}
-	return all, nil
+	return all, err
 }
 
 // calibrate compares each trial that recovers with its run in real time: five
@@ -52,16 +60,16 @@ func runAll(ctx context.Context, name string, chosen []selection, args ...string
 func calibrate(ctx context.Context, names []string) error {
 	chosen := selections(names)
 	// Trials in real time are mostly idle, so many can share the cores.
-	truth, err := runAll(ctx, "real-time", chosen, "--realtime", "--parallel", "8")
+	truth, err := runAll(ctx, "real-time", chosen, len(chosen), "--realtime", "--parallel", "8")
 	if err != nil {
 		return err
 	}
-	idle, err := runAll(ctx, "idle", chosen, "--trials", "5")
+	idle, err := runAll(ctx, "idle", chosen, 1, "--trials", "5")
 	if err != nil {
 		return err
 	}
 	stop := busy(ctx)
-	loaded, err := runAll(ctx, "busy", chosen, "--trials", "3")
+	loaded, err := runAll(ctx, "busy", chosen, 1, "--trials", "3")
 	if stop(); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -28,8 +29,8 @@ type Census struct {
 	members func() []Member
 	known   map[int]*process
 	isGo    map[fileID]bool
-	// busy was at work last time. While it still is, the rest need no look.
-	busy *process
+	// lately holds the processes that were last found at work. While one still is, the rest need no look.
+	lately []*process
 
 	skipped atomic.Int64
 	// boots holds each *boot that is followed, and replaced the id of each process that has begun a new program.
@@ -66,17 +67,17 @@ func Everyone() []Member {
 // Survey implements Processes. It looks twice, because a thread that was seen
 // asleep may have been woken by one that fell asleep before its own turn.
 func (c *Census) Survey() (busy string, changed bool, err error) {
-	// Only the list of members tells an ending process from one that is gone.
-	if p := c.busy; p != nil && p.role != ending && c.known[p.pid] == p && programOf(p.pid) == p.program && !p.waiting(c) {
-		return p.name, false, nil
+	for _, p := range c.lately {
+		// Only the list of members tells an ending process from one that is gone.
+		if p.role != ending && c.known[p.pid] == p && programOf(p.pid) == p.program && !p.waiting(c) {
+			return c.foundAtWork(p), false, nil
+		}
 	}
-	c.busy = nil
 	for range 2 {
 		changed = c.refresh() || changed
 		for _, p := range c.known {
 			if !p.waiting(c) {
-				c.busy = p
-				return p.name, changed, nil
+				return c.foundAtWork(p), changed, nil
 			}
 		}
 	}
@@ -89,6 +90,13 @@ func (c *Census) Survey() (busy string, changed bool, err error) {
 		}
 	}
 	return busy, changed, err
+}
+
+func (c *Census) foundAtWork(p *process) (name string) {
+	const remembered = 4
+	others := slices.DeleteFunc(c.lately, func(other *process) bool { return other == p })
+	c.lately = append([]*process{p}, others[:min(len(others), remembered-1)]...)
+	return p.name
 }
 
 // Skip implements Processes. Every clock moves before any process is woken.

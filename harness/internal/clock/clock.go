@@ -12,12 +12,15 @@ import (
 )
 
 const (
-	// A step is a tenth of the time since anything happened, within these
+	// A step is a fifth of the time since anything happened, within these
 	// bounds. A timer fires up to one step late, so a chain of short timers after
 	// an event stays short, while a long wait takes few steps.
-	minStep    = 100 * time.Millisecond
-	maxStep    = 6 * time.Second
-	stepShare  = 10
+	minStep   = 100 * time.Millisecond
+	maxStep   = 6 * time.Second
+	stepShare = 5
+	// After a long quiet, a step grows on as a hundredth of it, well within a node's lease.
+	longStep   = 15 * time.Second
+	longShare  = 100
 	stride     = time.Second            // the lab time after which Advance returns
 	patience   = 250 * time.Millisecond // the wall time after which it returns
 	shortPause = 250 * time.Microsecond
@@ -199,12 +202,16 @@ func (c *Clock) noteHeld(by string, d time.Duration) {
 	}
 }
 
+func stepAfter(quiet time.Duration) time.Duration {
+	return max(minStep, min(quiet/stepShare, maxStep), min(quiet/longShare, longStep))
+}
+
 // step skips up to limit, unless a timer is due or something has happened since the survey began.
 func (c *Clock) step(limit time.Duration) Skip {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.now()
-	step := min(max((now-c.active)/stepShare, minStep), maxStep, limit)
+	step := min(stepAfter(now-c.active), limit)
 	for _, deadline := range c.timers {
 		step = min(step, deadline-now)
 	}

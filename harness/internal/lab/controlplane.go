@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -18,6 +19,18 @@ import (
 )
 
 const startTimeout = 3 * time.Minute
+
+// controllersLeftOut are those of kube-controller-manager that a lab does not run.
+var controllersLeftOut = []string{
+	// It would sign whatever is approved.
+	"csrsigning",
+	// A lab has no volumes, devices, metrics or pod network, and every skip would pay for their upkeep.
+	"attachdetach", "persistentvolume-binder", "persistentvolume-expander", "pv-protection", "pvc-protection", "ephemeral-volume",
+	"volumeattributesclass-protection-controller", "selinux-warning-controller",
+	"resource-claim-controller", "device-taint-eviction-controller",
+	"horizontalpodautoscaling", "resourcequota", "service-cidr-controller", "endpointslicemirroring",
+	"validatingadmissionpolicy-status-controller", "legacy-serviceaccount-token-cleaner-controller",
+}
 
 // Kubeconfig returns a kubeconfig for one server and one client certificate.
 func Kubeconfig(server string, ca []byte, client certs.KeyPair) []byte {
@@ -78,9 +91,9 @@ func (l *lab) startControlPlane(ctx context.Context, admin certs.KeyPair) error 
 			"etcd-compaction-interval":      "0",
 			"etcd-count-metric-poll-period": "0",
 			"etcd-db-metric-poll-interval":  "0",
+			"watch-cache":                   "false",
 		},
-		// With its signer on, it would sign whatever is approved.
-		ControllerManager: map[string]string{"controllers": "*,-csrsigning", "leader-elect": "false"},
+		ControllerManager: map[string]string{"controllers": "*,-" + strings.Join(controllersLeftOut, ",-"), "leader-elect": "false"},
 		Run:               func(program string, args ...string) { l.daemons.start(ctx, program, args, nil) },
 		AwaitAPI:          connect,
 	})

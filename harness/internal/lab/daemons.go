@@ -31,9 +31,7 @@ func (d *daemons) start(ctx context.Context, program string, args, env []string)
 	ctx, cancel := context.WithCancel(ctx)
 	log := d.log(program)
 	started := daemon{program: program, log: log, from: len(log.String())}
-	// A skip wakes every daemon at once, and each would spin on every core.
-	// Labs are short-lived and small, so memory is better spent than time, up to a point.
-	env = append([]string{"AWS_EC2_METADATA_SERVICE_ENDPOINT=http://" + node.MetadataAddr, "GOMAXPROCS=1", "GOGC=300", "GOMEMLIMIT=320MiB"}, env...)
+	env = append(runtimeSettings(program), env...)
 	command := d.substrate.Command(ctx, program, args, env)
 	command.Stdout, command.Stderr = log, log
 	ended := make(chan struct{})
@@ -48,6 +46,21 @@ func (d *daemons) start(ctx context.Context, program string, args, env []string)
 		<-ended
 	}
 	return started
+}
+
+// runtimeSettings suit a Go program to a short life on a clock that skips.
+func runtimeSettings(program string) []string {
+	memory := "96MiB"
+	if program == "kube-apiserver" {
+		memory = "320MiB"
+	}
+	return []string{
+		"AWS_EC2_METADATA_SERVICE_ENDPOINT=http://" + node.MetadataAddr,
+		// A skip wakes every daemon at once, and each would spin on every core.
+		"GOMAXPROCS=1",
+		// With any other GOGC, Go collects every two minutes, which is twice a second in a stall.
+		"GOGC=off", "GOMEMLIMIT=" + memory,
+	}
 }
 
 // await returns once the process has logged text.
