@@ -168,8 +168,8 @@ func TestAnEndingProcessHoldsTheClockOnlyUntilItIsGone(t *testing.T) {
 	zombie := l.census.known[ended.Process.Pid]
 	zombie.seen = time.Now().Add(time.Hour) // so that it cannot be given up on
 	l.mustHold("a process was about to wake its parent")
-	l.census.busy, l.children = zombie, nil
-	if _, _, err := l.census.Survey(); err != nil || l.census.busy == zombie {
+	l.census.lately, l.children = []*process{zombie}, nil
+	if busy, _, err := l.census.Survey(); err != nil || busy == zombie.name {
 		t.Errorf("a process that is gone still holds the clock, %v", err)
 	}
 }
