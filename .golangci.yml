@@ -67,6 +67,17 @@ linters:
           files: ["**/harness/*.go"]
           list-mode: lax
           deny: [{pkg: github.com/eksdrill/eksdrill/fakes, desc: the public API reaches the fakes only through its internal packages}]
+        real:
+          files:
+            - "**/harness/internal/{eks,cluster,probe,evidence,diagnose,privacy,fault,boot,awsauth}/*.go"
+            - "!$test"
+          list-mode: lax
+          deny: [{pkg: github.com/eksdrill/eksdrill/fakes, desc: what runs against real AWS knows no fake}]
+        shared:
+          files: ["${base-path}/internal/**"]
+          list-mode: lax
+          allow: [github.com/eksdrill/eksdrill/internal]
+          deny: [{pkg: github.com/eksdrill/eksdrill, desc: the shared formats import nothing else here}]
         internal:
           files: ["**/harness/internal/**"]
           list-mode: lax
