@@ -134,13 +134,19 @@ func (t Trial) outOfService(deadline float64) float64 {
 	return deadline
 }
 
+func wasSkipped(t Trial) bool { return t.Outcome == Skipped }
+
 func (c *Comparison) pairRows(baseline, candidate Run) {
 	names, sides := groupByName(baseline.Trials, candidate.Trials)
 	for _, name := range names {
 		pair := sides[name]
 		all := slices.Concat(pair...)
-		if skipped := slices.IndexFunc(all, func(t Trial) bool { return t.Outcome == Skipped }); skipped >= 0 {
+		if skipped := slices.IndexFunc(all, wasSkipped); skipped >= 0 {
 			c.NotChecked = append(c.NotChecked, name+" was skipped: "+all[skipped].Detail)
+		}
+		// What only one side can run is a row that settles nothing.
+		pair[0], pair[1] = slices.DeleteFunc(pair[0], wasSkipped), slices.DeleteFunc(pair[1], wasSkipped)
+		if all = slices.Concat(pair...); len(all) == 0 {
 			continue
 		}
 		c.NotChecked = append(c.NotChecked, notChecked(all)...)

@@ -95,8 +95,16 @@ func TestVerdicts(t *testing.T) {
 		"only it can join":                       {repeated(6, reports.FailedOtherwise), usual, reports.Inconclusive, "the baseline itself fails"},
 		"an error":                               {usual, append(repeated(1, reports.Error), usual...), reports.Inconclusive, "error of the harness"},
 		"errors, and one failure":                {usual, append(repeated(5, reports.Error), repeated(1, reports.FailedOtherwise)...), reports.Inconclusive, "error of the harness"},
-		"nothing in common":                      {usual, []reports.Trial{trial("other", reports.Recovered, 17)}, reports.Inconclusive, "no measured trials in common"},
-		"everything skipped":                     {repeated(6, reports.Skipped), repeated(6, reports.Skipped), reports.Inconclusive, "no measured trials in common"},
+		"failures that look like the baseline's stall": {
+			repeated(6, reports.NotRecovered), append(repeated(5, reports.FailedOtherwise), repeated(1, reports.NotRecovered)...),
+			reports.Inconclusive, "more often than the baseline",
+		},
+		"skipped on one side": {
+			append([]reports.Trial{trial("other", reports.Recovered, 17)}, usual...), append([]reports.Trial{trial("other", reports.Skipped, 0)}, usual...),
+			reports.Inconclusive, "only one of the records",
+		},
+		"nothing in common":  {usual, []reports.Trial{trial("other", reports.Recovered, 17)}, reports.Inconclusive, "no measured trials in common"},
+		"everything skipped": {repeated(6, reports.Skipped), repeated(6, reports.Skipped), reports.Inconclusive, "no measured trials in common"},
 	} {
 		var text strings.Builder
 		got := compare(test.baseline, test.candidate)
@@ -166,5 +174,16 @@ func TestAStallOnOneNodeInFiveIsFoundWithTheTrialsAskedFor(t *testing.T) {
 	}
 	if t.Logf("found %d times in %d", found, attempts); found < attempts*8/10 {
 		t.Fail()
+	}
+}
+
+func TestALongOutageIsNoImmunity(t *testing.T) {
+	immune := trial("join", reports.NotReproduced, 0)
+	immune.Expected = reports.Expectation{BudgetSeconds: 90}
+	for seconds, want := range map[float64]reports.Status{17: reports.Pass, 240: reports.Finding} {
+		immune.OutOfServiceSeconds = &seconds
+		if got, why := immune.Judge(); got != want {
+			t.Errorf("out of service for %vs is %s: %s", seconds, got, why)
+		}
 	}
 }

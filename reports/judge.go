@@ -23,8 +23,8 @@ const (
 // restarts at once is away for less, and a probe may or may not fall into that.
 const Blip = 10 * time.Second
 
-// maxInterruption is how long a node with no fault may stop serving after it has joined.
-const maxInterruption = 30 * time.Second
+// symptomSpan is how long a failure lasts before it is a symptom, and a remedy's budget begins.
+const symptomSpan = time.Minute
 
 // Judge holds a trial against its expectation, and explains anything but a pass.
 func (t Trial) Judge() (Status, string) {
@@ -53,8 +53,8 @@ func (t Trial) missed() string {
 	switch {
 	case want.Heals && t.Outcome != NotRecovered:
 		return t.missedHealing()
-	case t.Fault == nil && t.InterruptedSeconds > maxInterruption.Seconds():
-		return "the node joined, and later stopped serving for " + Duration(t.InterruptedSeconds)
+	case t.Outcome == NotReproduced && want.BudgetSeconds > 0 && t.outage() > want.BudgetSeconds+symptomSpan.Seconds():
+		return "the symptom did not appear, and yet the fault put it out of service for " + Duration(t.outage())
 	case t.Outcome == NotReproduced && want.AsReported:
 		return "the fault landed and did no harm, on the image and rules under which it was reported"
 	case t.Outcome != NotReproduced && want.Immune:

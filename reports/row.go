@@ -103,6 +103,9 @@ func (c *Comparison) byTime(row *Row) (Verdict, string) {
 	switch {
 	case c.isSlower(row):
 		return Regression, "out of service " + Duration(test.DifferenceSeconds) + " longer"
+	case row.Candidate.shareAmiss() > row.Baseline.shareAmiss():
+		row.TrialsNeeded = c.trialsNeeded(*row)
+		return Inconclusive, "the candidate fails otherwise, or fails a check, more often than the baseline"
 	case test.IntervalSeconds == nil || test.IntervalSeconds[1] >= c.MarginSeconds:
 		row.TrialsNeeded = c.trialsNeeded(*row)
 		return Inconclusive, fmt.Sprintf("neither shown nor excluded; needs about %d trials a side", row.TrialsNeeded)
@@ -111,6 +114,12 @@ func (c *Comparison) byTime(row *Row) (Verdict, string) {
 		return NoRegression, "an improvement: out of service " + Duration(-test.DifferenceSeconds) + " less"
 	}
 	return NoRegression, "the margin is excluded"
+}
+
+// shareAmiss is the share of trials that went wrong in a way that their times need not show.
+func (s Side) shareAmiss() float64 {
+	amiss := s.those(func(t Trial) bool { return failedOtherwise(t) || failedAssertion(t) })
+	return float64(len(amiss)) / float64(len(s.trials))
 }
 
 func (s Side) those(matches func(Trial) bool) []Trial {

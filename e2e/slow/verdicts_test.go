@@ -44,6 +44,8 @@ func TestANodeThatJoinsIsNotYetHealthy(t *testing.T) {
 	}{
 		"kubelet ends later":   {"--image", dropIn("RuntimeMaxSec=200\nRestart=no\nRestartForceExitStatus="), 1, "unit-time-limit"},
 		"kubelet keeps ending": {"--image", dropIn("RuntimeMaxSec=70\nRestart=always\nRestartSec=0"), 1, "keeps-restarting"},
+		"kubelet pauses":       {"--user-data", scriptPart(t, "systemd-run sh -c 'sleep 90; systemctl stop kubelet; sleep 60; systemctl start kubelet'"), 1, "interrupted"},
+		"the agent is off":     {"--user-data", scriptPart(t, "systemctl stop amazon-ssm-agent; false"), 3, "agent-silent"},
 		"user data fails":      {"--user-data", scriptPart(t, "grep -q corp /etc/hosts"), 1, "step-failed"},
 		"the lab lacks a tool": {"--user-data", scriptPart(t, "dnf install -y htop"), 3, "lab-lacks"},
 	} {

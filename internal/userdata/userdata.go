@@ -118,7 +118,7 @@ func (p *parser) parse(header textproto.MIMEHeader, body io.Reader, depth int) (
 	if len(header) == 0 && mimeHeader.Match(data) {
 		reader := bufio.NewReader(bytes.NewReader(data))
 		if header, err = textproto.NewReader(reader).ReadMIMEHeader(); err != nil {
-			return nil, fmt.Errorf("reading the MIME header: %w", err)
+			return nil, errors.New("the MIME header is malformed; a blank line must end it")
 		}
 		return p.parse(header, reader, depth+1)
 	}
@@ -141,7 +141,8 @@ func (p *parser) parseMultipart(reader *multipart.Reader, depth int) ([]Part, er
 			return parts, nil
 		}
 		if err != nil {
-			return nil, fmt.Errorf("reading MIME part %d (does the boundary match the header's?): %w", len(parts)+1, err)
+			// The library's error would quote a line, which may hold a secret.
+			return nil, fmt.Errorf("cannot read MIME part %d: does the boundary match the header's, and a blank line end the part's header?", len(parts)+1)
 		}
 		found, err := p.parse(part.Header, part, depth+1)
 		if err != nil {

@@ -53,12 +53,13 @@ type Config struct {
 type Cluster struct {
 	Config
 
-	timeline *clock.Timeline
-	history  *history
-	pauses   *clock.Pauses
-	nodes    []*Node
-	events   []Event
-	stop     context.CancelFunc
+	timeline  *clock.Timeline
+	history   *history
+	pauses    *clock.Pauses
+	nodes     []*Node
+	events    []Event
+	lastFault time.Time
+	stop      context.CancelFunc
 }
 
 // Open starts to follow a cluster. Lab time starts when it returns.
@@ -108,6 +109,9 @@ func (c *Cluster) AwaitIdentity(ctx context.Context, wanted func(user string) bo
 	}
 	return c.API.AwaitIdentity(ctx, c.RoleARN(), c.nodes[len(c.nodes)-1].ID, wanted)
 }
+
+// NoteFault puts into each node's evidence that a fault is about to be injected.
+func (c *Cluster) NoteFault() { c.lastFault = c.timeline.Moment(time.Now()) }
 
 // Now is the lab time since Open.
 func (c *Cluster) Now() time.Duration { return c.timeline.At(time.Now()) }

@@ -14,7 +14,6 @@ import (
 	"github.com/eksdrill/eksdrill/harness/internal/evidence"
 	"github.com/eksdrill/eksdrill/internal/trace"
 	"github.com/eksdrill/eksdrill/internal/userdata"
-	"github.com/eksdrill/eksdrill/reports"
 )
 
 //go:embed inspect.sh
@@ -72,14 +71,14 @@ func (n *Node) Known() evidence.Node {
 	c, seen := n.cluster, &n.inspection
 	e := evidence.Node{
 		Instance: n.ID, Launched: c.timeline.Moment(n.launched), At: c.timeline.Moment(cmp.Or(n.ended, time.Now())),
-		Setup: c.Setup, AWSAuth: n.AWSAuth, Kubernetes: c.kubernetesOf(n.ID),
+		Setup: c.Setup, LastFault: c.lastFault, AWSAuth: n.AWSAuth, Kubernetes: c.kubernetesOf(n.ID),
 		EC2: seen.ec2, Machine: seen.machine, Journal: seen.journal,
 	}
 	if c.Lab != nil {
 		e.Trace = new(seen.trace)
 	}
 	if n.probe.made {
-		e.Probe = &evidence.Probe{FirstPass: c.timeline.Moment(n.probe.firstPass)}
+		e.Probe = &evidence.Probe{FirstPass: c.timeline.Moment(n.probe.firstPass), InterruptedSeconds: n.probe.interrupted.Seconds()}
 		if failure := n.probe.last.Failure(); failure != nil {
 			e.Probe.Failure = failure.Quote
 		}
@@ -187,16 +186,6 @@ func (n *Node) readCode(ctx context.Context, places ...*evidence.Place) {
 
 // Authenticator returns the lines of a lab's authenticator that can concern an instance.
 func (c *Cluster) Authenticator(ctx context.Context, instance string) (evidence.Journal, error) {
-	const program = "aws-iam-authenticator"
-	log, err := c.Lab.Log(ctx, program)
-	lines := evidence.Journal{}
-	for line := range strings.Lines(log) {
-		// A token that STS refuses names no instance.
-		anyones := strings.Contains(line, "sts getCallerIdentity") || strings.Contains(line, "Errors parsing configmap")
-		if anyones || strings.Contains(line, instance) {
-			quote := evidence.Quote{Text: strings.TrimSpace(line), Origin: reports.FromUpstream}
-			lines = append(lines, evidence.Entry{Source: program, Quote: quote})
-		}
-	}
-	return lines, err
+	log, err := c.Lab.Log(ctx, evidence.Authenticator)
+	return evidence.AuthenticatorLines(log, instance), err
 }

@@ -33,6 +33,8 @@ type probeState struct {
 	// execAt is when the last exec was made.
 	execAt    time.Duration
 	firstPass time.Time
+	// at is when the last probe was made, and interrupted how long probes have failed since firstPass.
+	at, interrupted time.Duration
 }
 
 // Prober tries the node directly.
@@ -45,7 +47,7 @@ func (n *Node) Prober() probe.Prober {
 // Ready. A try that the API server never got is made again, once that answers.
 func (n *Node) Probe(ctx context.Context) (Probe, error) {
 	api := n.cluster.API
-	began, breaks := time.Now(), api.Link.Breaks()
+	began, breaks, failed := time.Now(), api.Link.Breaks(), n.probe.last.Failure() != nil
 	result, timedOut, err := n.tryProbe(ctx)
 	if broke := api.Link.Breaks() > breaks; broke || timedOut {
 		if err := api.AwaitReady(ctx); err != nil {
@@ -59,7 +61,11 @@ func (n *Node) Probe(ctx context.Context) (Probe, error) {
 	if err != nil {
 		return Probe{}, err
 	}
-	n.probe.made, n.probe.last = true, result
+	now := n.cluster.Now()
+	if failed && !n.probe.firstPass.IsZero() {
+		n.probe.interrupted += now - n.probe.at
+	}
+	n.probe.made, n.probe.last, n.probe.at = true, result, now
 	if result.Failure() == nil && n.probe.firstPass.IsZero() {
 		n.probe.firstPass = began
 	}

@@ -11,6 +11,9 @@
 - id: no-agent
   cause: The instance never answered through SSM, and no Node appeared.
   fix: Check that its subnet reaches SSM and the cluster, that its role has AmazonSSMManagedInstanceCore, and that its user data does not power it off.
+- id: agent-silent
+  cause: The node serves and takes no commands, so nothing shows whether its user data ended well or its daemons stay up.
+  fix: Keep the SSM agent in the image and running, at least for this test.
 - id: instance-ended
   certain: true
   cause: The instance was ended from outside, which says nothing about its image or its user data.
@@ -161,6 +164,10 @@
   certain: true
   cause: The daemon does not stay up. The node serves only between its restarts.
   fix: Find what ends it in `journalctl -u kubelet -u containerd`, such as a watchdog or a limit in its unit.
+- id: interrupted
+  certain: true
+  cause: The node joined, and later stopped serving for a while.
+  fix: Find in its journal what stopped kubelet or containerd, or cut them off, such as a timer or a late step of the user data.
 
 - id: credential-plugin
   stages: [authenticate]
@@ -207,7 +214,7 @@
   fix: Use the role's ARN, with role/ in place of instance-profile/.
 - id: unmapped
   stages: [authenticate]
-  match: (ARN|Identity) is not mapped
+  match: (ARN|[Ii]dentity) is not mapped
   certain: true
   cause: The node's role has no entry in aws-auth that matches, and no access entry.
   fix: Map the role's ARN, without a path, to system:node:{{EC2PrivateDNSName}} in groups system:bootstrappers and system:nodes.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/eksdrill/eksdrill/harness/internal/evidence"
 	"github.com/eksdrill/eksdrill/reports"
@@ -100,16 +101,27 @@ func allowForTheLab(e evidence.Node, d Diagnosis) Diagnosis {
 	return d
 }
 
+// maxInterruption is how long a node with no fault may stop serving after it has joined.
+const maxInterruption = 30 * time.Second
+
 // serving judges a node whose probe passes.
 func serving(e evidence.Node) Diagnosis {
 	if d, unstable := keepsRestarting(e); unstable {
 		return d
 	}
+	if seconds := e.Probe.InterruptedSeconds; seconds > maxInterruption.Seconds() && e.LastFault.IsZero() {
+		d := found(Broken, "interrupted", evidence.Told("logs or exec failed for %s after the node had joined", reports.Duration(seconds)))
+		d.Stage = reports.StageLogs
+		return d
+	}
+	if e.Machine != nil && !e.Machine.Answers() {
+		return found(Inconclusive, "agent-silent", evidence.Told("SSM does not accept commands for %s", e.Instance))
+	}
 	if d, matched := match(reports.StageUserData, bootOutput(e)); matched && d.Cause.NeverRan {
 		d.Stage = reports.StageUserData
 		return d
 	}
-	if lack, lacking := whatTheLabLacks(e); lacking {
+	if lack, lacking := whatTheLabLacks(e); lacking && !ranWithoutFailure(e) {
 		if lack.Verdict == Broken {
 			lack.Verdict = Warning
 		}
@@ -149,7 +161,7 @@ func luck(e evidence.Node) Diagnosis {
 // keepsRestarting finds a daemon that is up at this moment, and does not stay up.
 func keepsRestarting(e evidence.Node) (Diagnosis, bool) {
 	const crashes, starts = 2, 3
-	since := e.Journal.Since(e.Probe.FirstPass)
+	since := e.Journal.Since(e.Probe.FirstPass).Since(e.LastFault)
 	for _, daemon := range daemons() {
 		failures, restarts := since.Changes(daemon.unit, evidence.Failed), since.Changes(daemon.unit, evidence.Started)
 		if len(failures) >= crashes || len(restarts) >= starts {

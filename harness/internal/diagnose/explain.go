@@ -128,7 +128,7 @@ func whyUnmapped(e evidence.Node, line evidence.Quote) Diagnosis {
 }
 
 func parseError(e evidence.Node) (evidence.Quote, bool) {
-	lines := e.Authenticator.Find("aws-iam-authenticator", "Errors parsing configmap")
+	lines := e.Authenticator.Find(evidence.Authenticator, "Errors parsing configmap")
 	return lines.Last().Line(), len(lines) > 0
 }
 

@@ -74,6 +74,13 @@ var (
 		`Unit .* (not found|does not exist|not loaded)|invalid (user|group)|Invalid argument|Network is unreachable|RTNETLINK|^mount: `)
 )
 
+// ranWithoutFailure reports whether the scripts themselves handled every error that they printed, as with `|| true`.
+func ranWithoutFailure(e evidence.Node) bool {
+	failed := slices.ContainsFunc(evidence.BootUnits(), func(unit string) bool { return e.Unit(unit).State == "failed" })
+	traced := e.Trace.Current.File != ""
+	return traced && !failed && e.Trace.Failed.File == "" && e.Trace.Lacks == ""
+}
+
 // whatTheLabLacks finds something that a script asked for, and that the real AMI or network may have.
 func whatTheLabLacks(e evidence.Node) (Diagnosis, bool) {
 	if !e.Setup.InLab {

@@ -21,6 +21,8 @@ type Node struct {
 	// At is when it was collected.
 	At    time.Time `json:"at"`
 	Setup Setup     `json:"setup"`
+	// LastFault is when a trial last injected one. What that did is not the node's doing.
+	LastFault time.Time `json:"lastFault,omitzero"`
 
 	EC2        *EC2        `json:"ec2,omitempty"`
 	Machine    *Machine    `json:"machine,omitempty"`
@@ -106,6 +108,8 @@ type Probe struct {
 	// Workload is set if they passed, and Failure is that of a pod that the node should run.
 	Workload  bool      `json:"workload,omitempty"`
 	FirstPass time.Time `json:"firstPass,omitzero"`
+	// InterruptedSeconds is how long it has failed for in all, since FirstPass.
+	InterruptedSeconds float64 `json:"interruptedSeconds,omitempty"`
 }
 
 // Passes reports whether the node was probed, and served.

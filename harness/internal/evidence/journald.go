@@ -58,7 +58,7 @@ func (raw exportedEntry) entry() Entry {
 		At:     time.UnixMicro(raw.Micros).UTC(),
 		Source: string(raw.Identifier),
 		Unit:   strings.TrimSuffix(string(cmp.Or(raw.About, raw.Unit)), ".service"),
-		Quote:  Quote{Text: strings.ToValidUTF8(string(raw.Message[:min(len(raw.Message), maxText)]), "")},
+		Quote:  Quote{Text: Cut(string(raw.Message), maxText)},
 	}
 	entry.PID, _ = strconv.Atoi(string(raw.PID))
 	if entry.PID == 1 {
@@ -134,4 +134,12 @@ func ParseUnits(shown string) map[string]Unit {
 		}
 	}
 	return units
+}
+
+// Cut shortens text to so many bytes. Its dots tell the filter for secrets that the last word is not whole.
+func Cut(text string, most int) string {
+	if len(text) > most {
+		text = text[:most] + "..."
+	}
+	return strings.ToValidUTF8(text, "")
 }

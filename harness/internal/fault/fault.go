@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/eksdrill/eksdrill/harness/internal/lab"
 )
@@ -50,6 +51,11 @@ func (f Fault) String() string {
 	}[f.Kind]
 	when := map[Event]string{BeforeLaunch: "as the node launches", OnCSR: "once it has made a CSR", OnServing: "while it serves"}[f.On]
 	return what + ", " + when
+}
+
+// StopsTheNode reports whether a node cannot serve until Inject has returned.
+func (f Fault) StopsTheNode() bool {
+	return f.Kind == Reboot || slices.Contains([]string{"kubelet", "containerd"}, strings.TrimSuffix(f.Unit, ".service"))
 }
 
 // Validate refuses faults that could have no effect.

@@ -111,7 +111,7 @@ func (f Filter) scriptOutput(line string) string {
 		return withheld
 	}
 	return f.safeWords(line, func(found string) bool {
-		isTool := strings.HasPrefix(line, found+":") || strings.Contains(line, " "+found+": ")
+		isTool := strings.HasPrefix(line, found+":") || strings.Contains(line, " "+found+": command not found")
 		return isTool && commandName.MatchString(found)
 	})
 }

@@ -26,6 +26,7 @@ func TestAValueIsMaskedWhateverItsSyntax(t *testing.T) {
 		"ghp_abcXYZ":           "git clone https://ghp_abcXYZ:x-oauth-basic@example.test/a",
 		"qwErtyUiop":           "cat >key <<E\nqwErtyUiop==\nE",
 		"a1b2c3d4":             `Environment="DD_SITE=eu" "DD_ID=a1b2c3d4"`,
+		"tango-mango":          `bootstrap.sh a --kubelet-extra-args '--v=2 --code=tango-mango'`,
 		"пароль1":              "x: пароль1\r\n",
 	} {
 		f := New([]string{file}, nil)
@@ -33,6 +34,7 @@ func TestAValueIsMaskedWhateverItsSyntax(t *testing.T) {
 			f.Quote(printed(reports.FromUpstream, `err="bad value \"`+secret+`\""`)).Text,
 			f.Quote(printed(reports.FromStandIn, "nodeadm: cannot use "+secret)).Text,
 			f.Quote(printed(reports.FromScript, "cp: cannot stat '"+secret+"': No such file or directory")).Text,
+			f.Quote(printed(reports.FromScript, "cat: "+secret+": No such file or directory")).Text,
 			f.Quote(printed(reports.FromScript, "+ echo "+secret)).Text,
 			f.Place(evidence.Place{File: "part-001", Line: 1, Code: file}).String(),
 			f.Request("sysctl -w a.b=" + secret),

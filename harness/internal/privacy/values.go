@@ -54,7 +54,8 @@ func (f Filter) learnLine(line string) {
 		found := line[span[0]:span[1]]
 		inPhrase := slices.ContainsFunc(phrases, func(p []int) bool { return p[0] < span[0] && span[0] < p[1] })
 		// The ordinary words of a sentence would mask half of every log.
-		if keys[span[0]] || (isComment || inPhrase) && ordinaryWord.MatchString(found) {
+		assigned := span[0] > 0 && strings.ContainsRune("=:", rune(line[span[0]-1]))
+		if keys[span[0]] || (isComment || inPhrase) && !assigned && ordinaryWord.MatchString(found) {
 			continue
 		}
 		f.addValue(found)

@@ -26,6 +26,7 @@ var (
 	flagName     = regexp.MustCompile(`^(-[a-zA-Z]|--[a-z][a-z0-9]{0,14}(-[a-z][a-z0-9]{0,14})*)$`)
 	number       = regexp.MustCompile(`^v?\d+([a-zA-Z]|[KMGT]i|ms|min)?$`)
 	systemPath   = regexp.MustCompile(`^/(bin|etc|home|lib|opt|proc|run|sbin|sys|tmp|usr|var)(/|$)`)
+	pathPart     = regexp.MustCompile(`^[a-z]{1,14}\d{0,2}$`)
 	lowerCase    = regexp.MustCompile(`^[a-z]{1,14}$`)
 
 	// A diagnosis has to name labels, taints and roles.
@@ -63,6 +64,8 @@ func (v vocabulary) isSafe(found string) bool {
 	isPath := systemPath.MatchString(found)
 	return !slices.ContainsFunc(atom.FindAllString(found, -1), func(part string) bool {
 		known := v[strings.ToLower(part)] || number.MatchString(part)
-		return !known && (!lowerCase.MatchString(part) || !isPath && len(part) >= minValue)
+		short := len(part) < minValue && lowerCase.MatchString(part)
+		inPlainPath := isPath && pathPart.MatchString(part)
+		return !known && !short && !inPlainPath
 	})
 }

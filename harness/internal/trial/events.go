@@ -1,7 +1,6 @@
 package trial
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -56,7 +55,7 @@ func journalEvents(e evidence.Node) (events []cluster.Event) {
 	quoted := map[string]bool{"": true}
 	for _, line := range e.Journal {
 		event := cluster.Event{At: line.At, Instance: e.Instance, Lane: lanes[line.Unit], State: states[line.Change], Quote: line.Quote}
-		event.Text = fmt.Sprintf("%.700s", event.Text)
+		event.Text = evidence.Cut(event.Text, 700)
 		if event.Lane != "" && event.State != "" {
 			events = append(events, event)
 		} else if event.Lane = lanes[line.Source]; event.Lane != "" {

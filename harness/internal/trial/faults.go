@@ -57,6 +57,14 @@ func (t *Trial) LaunchControl(ctx context.Context, changes boot.Changes, launch 
 	return nodes[0], t.Control(ctx, nodes[0])
 }
 
+// Fault is [Flow.Fault], of which the nodes' evidence learns too.
+func (t *Trial) Fault(what string, proof ...*Condition) error {
+	if t.Cluster != nil {
+		t.Cluster.NoteFault()
+	}
+	return t.Flow.Fault(what, proof...)
+}
+
 func (t *Trial) inject(ctx context.Context, site fault.Site, faults []fault.Fault) error {
 	for _, next := range faults {
 		var landed fault.Proof
@@ -70,6 +78,9 @@ func (t *Trial) inject(ctx context.Context, site fault.Site, faults []fault.Faul
 		err := t.Fault(next.String(), proof)
 		if err == nil && !t.Options.Settings.WithoutFault {
 			landed, err = next.Inject(ctx, site)
+			if next.StopsTheNode() {
+				t.outage.noteUnseen(t.Clock.Now())
+			}
 		}
 		if err != nil {
 			return err

@@ -22,6 +22,10 @@ type world struct {
 	bootEnds  time.Duration
 	bootFails bool
 	lacks     string
+	lastFault time.Time
+	// interrupted adds up the failing looks since the first that passed.
+	served      bool
+	interrupted time.Duration
 }
 
 var origin = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
@@ -45,6 +49,9 @@ func (w *world) failure() *probe.Failure {
 }
 
 func (w *world) Look(context.Context) (*Look, error) {
+	if w.served = w.served || w.failure() == nil; w.served && w.failure() != nil {
+		w.interrupted += 2 * time.Second
+	}
 	return &Look{Subject: "i-0", Probe: w.failure(), Machine: w}, nil
 }
 
@@ -61,7 +68,8 @@ func (w *world) Collect(context.Context) (evidence.Node, error) {
 		Launched: origin, At: origin.Add(w.now), Setup: evidence.Setup{InLab: true}, Trace: &evidence.Trace{Lacks: w.lacks},
 		Machine:    &evidence.Machine{Units: map[string]evidence.Unit{"cloud-final": {State: state}}},
 		Kubernetes: &evidence.Kubernetes{Name: "a", Ready: "True", CSRs: []evidence.CSR{{State: evidence.Pending}}},
-		Probe:      &evidence.Probe{},
+		Probe:      &evidence.Probe{InterruptedSeconds: w.interrupted.Seconds()},
+		LastFault:  w.lastFault,
 	}
 	if failure := w.failure(); failure != nil {
 		e.Probe.Failure = failure.Quote
@@ -106,7 +114,10 @@ func drill(symptom *Condition, remedy bool, proofs ...*Condition) body {
 			return f.Control(ctx, w)
 		}}
 		for _, proof := range proofs {
-			all = append(all, func() error { return f.Fault("a fault", proof) })
+			all = append(all, func() error {
+				w.lastFault = origin.Add(w.now)
+				return f.Fault("a fault", proof)
+			})
 		}
 		if symptom != nil {
 			all = append(all, func() error { return f.AwaitSymptom(ctx, w, symptom) })
@@ -136,7 +147,7 @@ func TestEveryOutcome(t *testing.T) {
 		"a node that dies later":        {world{down: seconds(0, 18, 280)}, within, join, "failed-otherwise finding - -"},
 		"one that dies after user data": {world{down: seconds(0, 18, 500), bootEnds: 4 * time.Minute}, within, join, "failed-otherwise finding - -"},
 		"a blip after the join":         {world{down: seconds(0, 18, 100, 104)}, within, join, "recovered pass 18 22"},
-		"an outage after the join":      {world{down: seconds(0, 18, 100, 160)}, within, join, "recovered finding 18 78"},
+		"an outage after the join":      {world{down: seconds(0, 18, 100, 160)}, within, join, "failed-otherwise finding 18 78"},
 		"user data that fails":          {world{down: seconds(0, 18), bootFails: true}, within, join, "failed-otherwise finding 18 18"},
 		"user data that never ends":     {world{down: seconds(0, 18), bootEnds: time.Hour}, within, join, "failed-otherwise finding 18 18"},
 		"a lab that lacks something":    {world{down: seconds(0, 18), lacks: "yum"}, within, join, "inconclusive inconclusive 18 18"},

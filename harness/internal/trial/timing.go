@@ -49,6 +49,8 @@ type outage struct {
 	// last is when the previous look was, and previous what it saw; nil before the first.
 	last     time.Duration
 	previous *Look
+	// subject is what was last looked at, also before the count began.
+	subject string
 }
 
 // begin starts the count, unless it has begun.
@@ -70,7 +72,16 @@ func (o *outage) note(look *Look) {
 		o.served = map[string]bool{}
 	}
 	o.served[look.Subject] = o.served[look.Subject] || look.Probe == nil
-	o.last, o.previous = look.At, look
+	o.last, o.previous, o.subject = look.At, look, look.Subject
+}
+
+// noteUnseen counts the time since the previous look, in which the target was down and not probed.
+func (o *outage) noteUnseen(now time.Duration) {
+	o.total += now - o.last
+	if o.served[o.subject] {
+		o.interrupted += now - o.last
+	}
+	o.last = now
 }
 
 // An inspector asks a question of a failing node's evidence now and then.
