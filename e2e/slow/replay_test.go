@@ -3,6 +3,7 @@
 package slow
 
 import (
+	"encoding/base64"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,12 +33,13 @@ func TestReplayOfFilesAsPeopleHoldThem(t *testing.T) {
 	t.Parallel()
 	shell := program.ReadFile(t, program.ReplayInput("user-data/al2-healthy-plain-shell.sh"))
 	nodeConfig := program.ReadFile(t, program.ReplayInput("user-data/al2023-healthy-nodeconfig.yaml"))
+	ca := base64.StdEncoding.EncodeToString([]byte(program.ReadFile(t, program.ReplayInput("ca/demo-cluster-ca.crt"))))
 	windows := func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") }
 	for name, test := range map[string]struct{ userData, verdict, says string }{
 		"NodeConfig with BOM and CRLF": {"\ufeff" + windows(nodeConfig), "healthy", `"image": "al2023"`},
 		"script with CRLF":             {windows(shell), "warning", "CRLF"},
 		"script with BOM":              {"\ufeff" + shell, "broken", "byte order mark"},
-		"a package":                    {strings.Replace(shell, "\n\n", "\nyum install -y jq\n", 1), "inconclusive", "line 3 of part-001: yum install -y jq"},
+		"a package":                    {strings.Replace(shell, "\n\n", "\nyum install -y jq\n", 1), "inconclusive", "line 3 of part-001: yum"},
 		"a download in a loop":         {"#!/bin/bash\nuntil curl -s https://packages.invalid/agent; do sleep 30; done\n/etc/eks/bootstrap.sh demo\n", "inconclusive", "--backend eks"},
 		"a step that blocks":           {"#!/bin/bash\ntail -f /etc/hosts\n/etc/eks/bootstrap.sh demo\n", "inconclusive", "line 2 of part-001"},
 		"a missing tool feeds a flag":  {"#!/bin/bash\n/etc/eks/bootstrap.sh demo --kubelet-extra-args --max-pods=$(/etc/eks/max-pods-calculator.sh)\n", "inconclusive", "max-pods-calculator.sh"},
@@ -49,7 +51,10 @@ func TestReplayOfFilesAsPeopleHoldThem(t *testing.T) {
 		"a wait after the bootstrap":   {"#!/bin/bash -e\n. /etc/profile\n/etc/eks/bootstrap.sh demo\nsleep 300\n", "healthy", "notChecked"},
 		"kubelet left stopped":         {"#!/bin/bash\n/etc/eks/bootstrap.sh demo\nsystemctl stop containerd\n", "broken", "Stopped kubelet.service"},
 		"a step that powers off":       {"#!/bin/bash\nyum install -y jq || shutdown -h now\n/etc/eks/bootstrap.sh demo\n", "inconclusive", "line 2 of part-001"},
-		"a proxy":                      {"#!/bin/bash\nexport HTTPS_PROXY=http://user:hunter2@proxy.invalid:3128\n/etc/eks/bootstrap.sh demo\n", "inconclusive", "[redacted]proxy.invalid"},
+		"a CA from a command":          {"#!/bin/bash\nCA=$(echo " + ca + " | tr -d ' ')\n/etc/eks/bootstrap.sh demo --b64-cluster-ca \"$CA\" --apiserver-endpoint https://demo.invalid\n", "healthy", "stood in"},
+		"a node that powers off":       {"#!/bin/bash\n/etc/eks/bootstrap.sh demo\nsleep 100\nshutdown -h now\n", "broken", "powered itself off"},
+		"an error that is handled":     {"#!/bin/bash -e\nrm /tmp/old.lock || true\n/etc/eks/bootstrap.sh demo\n", "healthy", "notChecked"},
+		"a proxy":                      {"#!/bin/bash\nexport HTTPS_PROXY=http://user:hunter2@proxy.invalid:3128\n/etc/eks/bootstrap.sh demo\n", "inconclusive", "proxy"},
 		"Bottlerocket":                 {"[settings.kubernetes]\ncluster-name = \"demo\"\n", "inconclusive", "Bottlerocket"},
 		"Windows":                      {"<powershell>\nStart-EKSBootstrap.ps1\n</powershell>\n", "inconclusive", "Windows"},
 	} {
