@@ -54,6 +54,8 @@ func TestReplayOfFilesAsPeopleHoldThem(t *testing.T) {
 		"a CA from a command":          {"#!/bin/bash\nCA=$(echo " + ca + " | tr -d ' ')\n/etc/eks/bootstrap.sh demo --b64-cluster-ca \"$CA\" --apiserver-endpoint https://demo.invalid\n", "healthy", "stood in"},
 		"a node that powers off":       {"#!/bin/bash\n/etc/eks/bootstrap.sh demo\nsleep 100\nshutdown -h now\n", "broken", "powered itself off"},
 		"an error that is handled":     {"#!/bin/bash -e\nrm /tmp/old.lock || true\n/etc/eks/bootstrap.sh demo\n", "healthy", "notChecked"},
+		"a fragment with a BOM":        {"\ufeff#!/bin/bash\necho hi\n", "broken", "byte order mark"},
+		"a restart in a long log":      {"#!/bin/bash\nseq 300\n/etc/eks/bootstrap.sh demo\nsleep 3\nsystemctl restart containerd\nseq 300\n", "warning", "CSR window"},
 		"a proxy":                      {"#!/bin/bash\nexport HTTPS_PROXY=http://user:hunter2@proxy.invalid:3128\n/etc/eks/bootstrap.sh demo\n", "inconclusive", "proxy"},
 		"Bottlerocket":                 {"[settings.kubernetes]\ncluster-name = \"demo\"\n", "inconclusive", "Bottlerocket"},
 		"Windows":                      {"<powershell>\nStart-EKSBootstrap.ps1\n</powershell>\n", "inconclusive", "Windows"},
