@@ -18,9 +18,9 @@ const (
 	minStep   = 100 * time.Millisecond
 	maxStep   = 6 * time.Second
 	stepShare = 5
-	// After a long quiet, a step grows on as a hundredth of it, well within a node's lease.
+	// After a long quiet, a step grows on as a small share of it, well within a node's lease.
 	longStep   = 15 * time.Second
-	longShare  = 100
+	longShare  = 150
 	stride     = time.Second            // the lab time after which Advance returns
 	patience   = 250 * time.Millisecond // the wall time after which it returns
 	shortPause = 250 * time.Microsecond

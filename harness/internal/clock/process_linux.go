@@ -100,8 +100,9 @@ func (p *process) waiting(census *Census) bool {
 		}
 	}
 	p.pollers = p.pollers[:0]
-	for _, thread := range threads {
-		if p.role == supervisor && thread == unix.Gettid() {
+	for i, thread := range threads {
+		// The survey itself keeps two threads awake: its own, and Go's monitor, which is the first that Go starts.
+		if p.role == supervisor && (thread == unix.Gettid() || i == 1) {
 			continue
 		}
 		in, blocked := p.blockedIn(thread)
