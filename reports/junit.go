@@ -60,7 +60,8 @@ func (c Comparison) cases() []junitCase {
 	elements := map[Verdict]string{Regression: "failure", Inconclusive: "error"}
 	cases := []junitCase{{Class: "eksdrill", Name: "verdict", Problem: newJUnitProblem(elements[c.Verdict], c.Summary), Output: c.Scope + "\n" + c.Summary}}
 	for _, row := range c.Rows {
-		cases = append(cases, junitCase{Class: row.Scenario, Name: row.Remedy, Problem: newJUnitProblem(elements[row.Verdict], row.explain()), Output: row.explain()})
+		problem := newJUnitProblem(elements[row.Verdict], row.explain())
+		cases = append(cases, junitCase{Class: row.Scenario, Name: row.Remedy, Problem: problem, Output: row.explain()})
 	}
 	return cases
 }

@@ -17,7 +17,8 @@ var (
 )
 
 func writeMarkdown(w io.Writer, report Report) error {
-	return template.Must(template.New("").Funcs(template.FuncMap{"text": markdownText, "fenced": fenced, "join": strings.Join}).Parse(markdownTemplate)).Execute(w, overviewOf(report))
+	functions := template.FuncMap{"text": markdownText, "fenced": fenced, "join": strings.Join}
+	return template.Must(template.New("").Funcs(functions).Parse(markdownTemplate)).Execute(w, overviewOf(report))
 }
 
 // markdownText keeps text from becoming markup, a link or a mention.

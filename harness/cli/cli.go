@@ -108,7 +108,8 @@ func (o lenientOutput) Write(p []byte) (int, error) {
 
 // guardInputs keeps a flag that names an input from dropping one in silence.
 func guardInputs(command *cobra.Command) {
-	const inputs = "aws-auth baseline baseline-user-data candidate candidate-user-data check cluster cluster-ca image launch-template node-role user-data"
+	const inputs = "aws-auth baseline baseline-user-data candidate candidate-user-data " +
+		"check cluster cluster-ca image launch-template node-role user-data"
 	for name := range strings.FieldsSeq(inputs) {
 		if f := command.Flags().Lookup(name); f != nil && f.Value.Type() != "stringArray" {
 			f.Value = &oneInput{Value: f.Value, name: name}
@@ -149,5 +150,8 @@ func exitFor(report reports.Report) error {
 		return map[reports.Verdict]error{reports.Regression: finding, reports.Inconclusive: inconclusive}[comparison.Verdict]
 	}
 	status, _ := report.(reports.Run).Judge()
-	return map[reports.Status]error{reports.Finding: finding, reports.Broken: failure, reports.NotRun: inconclusive, reports.Unclear: inconclusive}[status]
+	return map[reports.Status]error{
+		reports.Finding: finding, reports.Broken: failure,
+		reports.NotRun: inconclusive, reports.Unclear: inconclusive,
+	}[status]
 }

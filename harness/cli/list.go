@@ -32,7 +32,9 @@ func listCommand() *cobra.Command {
 				expected += " in " + reports.Duration(spec.Deadline(defaults).Seconds())
 			}
 			labels := slices.DeleteFunc(slices.Clone(spec.Labels), func(label string) bool {
-				return label == suite.NoRecovery || label == suite.Heals || label == suite.Harmless || strings.Contains(label, ":") && !strings.HasPrefix(label, suite.KeyNeeds)
+				isExpectation := label == suite.NoRecovery || label == suite.Heals || label == suite.Harmless
+				hasValue := strings.Contains(label, ":") && !strings.HasPrefix(label, suite.KeyNeeds)
+				return isExpectation || hasValue
 			})
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", spec.Name(), spec.Image(defaults), expected, strings.Join(labels, " "))
 			about = append(about, spec.Scenario+"\t"+spec.About)

@@ -165,7 +165,8 @@ func keepsRestarting(e evidence.Node) (Diagnosis, bool) {
 	for _, daemon := range daemons() {
 		failures, restarts := since.Changes(daemon.unit, evidence.Failed), since.Changes(daemon.unit, evidence.Started)
 		if len(failures) >= crashes || len(restarts) >= starts {
-			d := found(Broken, "keeps-restarting", evidence.Told("%s was started %d more times after the node had joined", daemon.unit, len(restarts)))
+			line := evidence.Told("%s was started %d more times after the node had joined", daemon.unit, len(restarts))
+			d := found(Broken, "keeps-restarting", line)
 			d.Stage = daemon.stage
 			return d, true
 		}

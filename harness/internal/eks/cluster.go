@@ -67,7 +67,10 @@ func Open(ctx context.Context, config aws.Config, name string, admin *ClientCert
 			o.MaxAttempts, o.MaxBackoff, o.RateLimiter = 8, 5*time.Second, ratelimit.None
 		})
 	}
-	c := &Cluster{Name: name, AWS: config, Poll: time.Second, Date: time.Now, EC2: ec2.NewFromConfig(config), eks: awseks.NewFromConfig(config), ssm: ssm.NewFromConfig(config)}
+	c := &Cluster{
+		Name: name, AWS: config, Poll: time.Second, Date: time.Now,
+		EC2: ec2.NewFromConfig(config), eks: awseks.NewFromConfig(config), ssm: ssm.NewFromConfig(config),
+	}
 	if err := c.describe(ctx); err != nil {
 		return nil, err
 	}

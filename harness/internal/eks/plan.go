@@ -135,7 +135,8 @@ func (c *Cluster) chooseImage(ctx context.Context, reference string, plan *Plan)
 		if match == nil {
 			return fmt.Errorf("unknown image %q: on EKS give an AMI id, a release such as v20240625, or recommended", reference)
 		}
-		parameter := eksami.Parameter(cmp.Or(eksami.Family(match[1]), eksami.AL2023), string(architecture), c.Version, cmp.Or(match[2], "recommended"))
+		family, release := cmp.Or(eksami.Family(match[1]), eksami.AL2023), cmp.Or(match[2], "recommended")
+		parameter := eksami.Parameter(family, string(architecture), c.Version, release)
 		found, err := c.ssm.GetParameter(ctx, &ssm.GetParameterInput{Name: &parameter})
 		if hasCode(err, "ParameterNotFound") {
 			return fmt.Errorf("AWS has no %s AMI %s for Kubernetes %s: there is no SSM parameter %s", architecture, reference, c.Version, parameter)

@@ -33,7 +33,9 @@ const EntryName = "eksdrill"
 func SaveSuite(dir string, chosen settings.Settings, report ginkgo.Report) error {
 	run := reports.Run{
 		Tool: Version(), Settings: chosen.Recorded(), Started: report.StartTime, ElapsedSeconds: reports.Seconds(report.RunTime),
-		Incomplete: slices.ContainsFunc(report.SpecialSuiteFailureReasons, func(reason string) bool { return strings.Contains(reason, "Interrupted") }),
+		Incomplete: slices.ContainsFunc(report.SpecialSuiteFailureReasons, func(reason string) bool {
+			return strings.Contains(reason, "Interrupted")
+		}),
 	}
 	for _, spec := range report.SpecReports {
 		for _, entry := range spec.ReportEntries {
