@@ -20,7 +20,7 @@ func Bootstrap(ctx context.Context, args []string) error {
 	note(trace.Bootstrap)
 	options, words := parseOptions(args)
 	if len(words) == 0 || words[0] == "" {
-		return errors.New("ERROR: cluster name is not defined!") //nolint:staticcheck,revive // the script's words
+		return errors.New("ERROR: cluster name is not defined!") //nolint:staticcheck // the script's words
 	}
 	option := func(name, variable string) string {
 		value, given := options[name]

@@ -28,8 +28,7 @@ func TestMain(m *testing.M) {
 		os.Exit(0)
 	}()
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
-		switch lines.Text() {
-		case "spin":
+		if lines.Text() == "spin" {
 			for range 20 { // more than there are threads to spare
 				running := make(chan struct{})
 				go func() {

@@ -124,7 +124,7 @@ func (c *Cluster) Until(ctx context.Context, timeout time.Duration, done func() 
 	deadline := c.Now() + timeout
 	for first := true; ; first = false {
 		finished, err := done()
-		if err := cmp.Or(context.Cause(ctx), err); err != nil {
+		if err := cmp.Or(context.Cause(ctx), err, c.checkNoPause()); err != nil {
 			return false, err
 		}
 		if finished || c.Now() >= deadline {
@@ -160,11 +160,18 @@ func (c *Cluster) Sound(ctx context.Context) error {
 	if err := c.API.Ready(ctx); err != nil {
 		return err
 	}
-	if pause := c.pauses.Longest(); pause > 0 {
-		return fmt.Errorf("eksdrill was paused for %s, and saw nothing meanwhile", pause.Round(time.Second))
+	if err := c.checkNoPause(); err != nil {
+		return err
 	}
 	if c.Lab == nil {
 		return c.API.CheckClaim(ctx, c.Owner)
+	}
+	return nil
+}
+
+func (c *Cluster) checkNoPause() error {
+	if pause := c.pauses.Longest(); pause > 0 {
+		return fmt.Errorf("eksdrill was paused for %s, and saw nothing meanwhile", pause.Round(time.Second))
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ func TestAJournalIsReadByItsFields(t *testing.T) {
 	trace.Credit(journal)
 	var got []string
 	for _, entry := range journal {
-		got = append(got, entry.Quote.String())
+		got = append(got, entry.String())
 	}
 	want := []string{
 		"Started Kubernetes Kubelet. [upstream]", `"command failed" err=< bad label [upstream]`,

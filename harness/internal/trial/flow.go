@@ -28,8 +28,9 @@ const (
 	// inspectEvery spares a machine, while all that is asked is whether to give up on it.
 	inspectEvery = 15 * time.Second
 
-	// WatchInLab and WatchOnEKS are how long a node must serve to be called healthy or immune.
+	// WatchInLab is how long a node must serve to be called healthy or immune.
 	WatchInLab = 5 * time.Minute
+	// WatchOnEKS is shorter, as each minute there is a real one.
 	WatchOnEKS = 2 * time.Minute
 )
 
