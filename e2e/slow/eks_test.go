@@ -79,6 +79,8 @@ func TestTheEKSBackend(t *testing.T) {
 	// The first is how `up` sets itself up, and the second needs no permission.
 	delete(called, "ec2:CreateLaunchTemplate")
 	delete(called, "sts:GetCallerIdentity")
+	// Only users' own specs reboot a node on EKS.
+	called["ec2:RebootInstances"] = true
 	_, policy, _ := strings.Cut(program.ReadFile(t, program.Root("ci/cloudformation/roles.yaml")), "  DrillPolicy:")
 	policy, _, _ = strings.Cut(policy, "  WorkflowRole:")
 	allowed := map[string]bool{}

@@ -49,8 +49,8 @@ func TestWhatUserDataHoldsAndPrintsStaysOutOfResults(t *testing.T) {
 		LICENCE='two Hush9aaaa words'
 		echo "Hush$((4 + 5))computed"
 		/etc/eks/bootstrap.sh demo --kubelet-extra-args --vendor-code=Hush9bbbb`}
-	expectNoSecret(t, user.Run(t, 1, strings.Fields("replay --user-data - --out out"), "unknown flag: --vendor-code"))
+	expectNoSecret(t, user.Run(t, 3, strings.Fields("replay --user-data - --out out"), "unknown flag: --vendor-code"))
 
-	shown := user.Run(t, 1, strings.Fields("replay --user-data - --out out --show-secrets"))
+	shown := user.Run(t, 3, strings.Fields("replay --user-data - --out out --show-secrets"))
 	program.Options{Name: "grep", Dir: shown.Dir}.Run(t, 0, []string{"-r", "Hush9computed", "out/logs"})
 }

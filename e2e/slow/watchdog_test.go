@@ -60,7 +60,9 @@ func TestAScriptSeesOneTime(t *testing.T) {
 		takes100 sleep 100
 		takes100 timeout 100 tail -f /dev/null
 		takes100 read -t 100 <>/run/silent
-		takes100 systemd-run --wait --property RuntimeMaxSec=100 sleep infinity
+		printf '[Service]\nType=oneshot\nTimeoutStartSec=100\nExecStart=sleep infinity' >/etc/systemd/system/slow.service
+		systemctl daemon-reload
+		takes100 systemctl start slow
 		/etc/eks/bootstrap.sh demo`
 	if result, text := (program.Options{Stdin: "#!/bin/bash -e" + script}).Replay(t, "--user-data", "-", "--show-secrets"); result.Verdict != "healthy" {
 		t.Error(text)
