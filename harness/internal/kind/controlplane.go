@@ -32,8 +32,10 @@ func (s *substrate) StartControlPlane(ctx context.Context, plane lab.ControlPlan
 	if err := s.engine.provider().Create(s.name, cluster.CreateWithV1Alpha4Config(config), cluster.CreateWithKubeconfigPath(kubeconfig), cluster.CreateWithRetain(true)); err != nil {
 		return "", fmt.Errorf("kind: %w%s", err, outputOf(err))
 	}
-	// As on EKS, the control plane is no Node. Its pods run on without kubelet.
-	retire := `systemctl stop kubelet && kubectl --kubeconfig /etc/kubernetes/admin.conf delete node "$0"`
+	// As on EKS, the control plane is no Node. Its pods run on without kubelet. Until the
+	// controller manager has done some work it may still exit, and need kubelet to start it again.
+	retire := `export KUBECONFIG=/etc/kubernetes/admin.conf
+		kubectl wait --for=create --timeout=3m serviceaccount/default && systemctl stop kubelet && kubectl delete node "$0"`
 	if _, err := s.engine.run(ctx, "exec", s.controlPlane(), "sh", "-c", retire, s.controlPlane()); err != nil {
 		return "", err
 	}
