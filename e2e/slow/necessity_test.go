@@ -31,7 +31,7 @@ func runWithout(t *testing.T, part, labels string, code int) []reports.Trial {
 
 func TestNoTrialPassesWithoutItsFault(t *testing.T) {
 	t.Parallel()
-	for _, trial := range runWithout(t, "fault", "!healthy-join", 2) {
+	for _, trial := range runWithout(t, "fault", "!scenario:healthy-join && !scenario:address-change-during-csr", 2) {
 		missed := strings.Contains(trial.Detail, "the fault did not land") || strings.Contains(trial.Detail, "did not come")
 		if trial.Outcome != reports.Error || trial.Symptom != "" || !missed {
 			t.Errorf("%s is %s: %s\n%s", trial.Name(), trial.Outcome, trial.Symptom, trial.Detail)
@@ -39,9 +39,15 @@ func TestNoTrialPassesWithoutItsFault(t *testing.T) {
 	}
 }
 
+// Its approver breaks the node by itself, so without the fault it shows another symptom.
+func TestNoTrialPassesWithoutItsNewAddress(t *testing.T) {
+	t.Parallel()
+	program.Run(t, 1, "run --without-fault address-change-during-csr", "2 findings", "expected a public address")
+}
+
 func TestNoTrialPassesWithoutItsRemedy(t *testing.T) {
 	t.Parallel()
-	for _, trial := range runWithout(t, "remedy", "!none", 1) {
+	for _, trial := range runWithout(t, "remedy", "!remedy:none", 1) {
 		if status, why := trial.Judge(); status != reports.Finding || trial.Symptom == "" {
 			t.Errorf("%s is %s: %s", trial.Name(), status, why)
 		}
